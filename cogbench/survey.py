@@ -1,0 +1,90 @@
+"""The Survey: situations, dimensions, a scale, and what each rater answered."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+MISSING = -1
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The whole numbers from `low` to `high`. Arrays hold a rating as its point: 0 for `low`, and so on."""
+
+    low: int
+    high: int
+
+    @property
+    def ratings(self) -> range:
+        return range(self.low, self.high + 1)
+
+    @property
+    def size(self) -> int:
+        return len(self.ratings)
+
+    def __str__(self) -> str:
+        return f"{self.low} to {self.high}"
+
+
+@dataclass(frozen=True)
+class Dimension:
+    """What raters were asked, and the words at the ends and the middle of the scale."""
+
+    name: str
+    statement: str
+    low: str
+    high: str
+    middle: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """A rating study. A *cell* is one situation on one dimension; a *response* is one rater's pass over a situation.
+
+    Attributes:
+        situations: a row per situation, indexed by id, with its `text` and any other fields for templates.
+        responses: a row per response, sorted by situation: `situation` (its position) and `rater` (an id).
+        profiles: a row per response, a column per thing known of its rater, and "" where it is unknown.
+        points: shape (responses, dimensions); each rating's point on the scale, or MISSING.
+        notes: what the source tables hold that the survey does not.
+    """
+
+    scale: Scale
+    dimensions: tuple[Dimension, ...]
+    situations: pd.DataFrame
+    responses: pd.DataFrame
+    profiles: pd.DataFrame
+    points: NDArray[np.int8]
+    notes: tuple[str, ...] = ()
+
+    @property
+    def dimension_names(self) -> list[str]:
+        return [dimension.name for dimension in self.dimensions]
+
+    @cached_property
+    def counts(self) -> NDArray[np.int64]:
+        """Shape (situations, dimensions, scale points): how many raters chose each point."""
+        shape = (len(self.situations), len(self.dimensions), self.scale.size)
+        response, dimension = np.nonzero(self.points != MISSING)
+        situation = self.responses["situation"].to_numpy()[response]
+        slots = np.ravel_multi_index((situation, dimension, self.points[response, dimension]), shape)
+        return np.bincount(slots, minlength=np.prod(shape)).reshape(shape)
+
+    @cached_property
+    def rated(self) -> NDArray[np.bool_]:
+        """Shape (situations, dimensions): the cells that have a rating, which are the ones asked and scored."""
+        return np.asarray(self.counts.any(axis=2))
+
+    def responses_to(self, situation: int) -> range:
+        return range(*self.responses["situation"].searchsorted([situation, situation + 1]))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the situations and their ratings, whatever the layout of the files that they came from."""
+        described = [list(self.situations.index), list(self.situations["text"]), self.dimension_names]
+        return hashlib.sha256(json.dumps(described).encode() + self.counts.astype("<i8").tobytes()).hexdigest()
