@@ -1,0 +1,1 @@
+"""Pinned downloads, and reading people's tables into a Survey or Predictions."""

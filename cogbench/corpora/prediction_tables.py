@@ -1,0 +1,42 @@
+"""Any system's predictions, from a table of `item_id,dimension,p1..pK`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from cogbench.corpora.cells import folded, map_distinct, to_number
+from cogbench.corpora.tables import first_true, read_table
+from cogbench.errors import CogbenchError, excerpt
+from cogbench.predictions import Predictions, value_columns
+from cogbench.spec.schema import Table
+from cogbench.survey import Survey
+
+# Enough for probabilities that were rounded to two decimals.
+_ROUNDING_PER_POINT = 0.005
+
+
+def read_predictions(path: Path, survey: Survey, encoding: str = "utf-8") -> Predictions:
+    if not path.is_file():
+        raise CogbenchError(f"{path} is not a file. Give a run's predictions_*.parquet, or a CSV.")
+    if Predictions.is_stored_in(path):
+        return Predictions.load(path)
+    scale, columns = survey.scale, value_columns(survey.scale)
+    beyond = ["p0", f"p{scale.size + 1}"]
+    rows = read_table(Table(file=path, encoding=encoding), ["item_id", "dimension", "p1"], [*columns, *beyond, "rater"])
+    if [column for column in (*columns, *beyond) if column in rows.frame] != columns:
+        raise CogbenchError(
+            f"{path}: the scale runs from {scale}, so the probabilities belong in the columns "
+            f"p1 (for a rating of {scale.low}) to p{scale.size} (for {scale.high}), and no others."
+        )
+    values = np.column_stack([map_distinct(rows[column], to_number, float) for column in columns])
+    wrong = ~((values >= 0) & (values <= 1 + 1e-6))
+    if (row := first_true(wrong.any(axis=1))) is not None:
+        column = columns[int(np.argmax(wrong[row]))]
+        raise rows.error(row, f"{column} is {excerpt(rows[column].iloc[row])}. It must be a number from 0 to 1.")
+    totals = values.sum(axis=1)
+    if (row := first_true(abs(totals - 1) > _ROUNDING_PER_POINT * scale.size)) is not None:
+        raise rows.error(row, f"the probabilities sum to {totals[row]:.4g}. They must sum to 1.")
+    names = {folded(name): name for name in survey.dimension_names}
+    keys = rows.frame.drop(columns=columns)
+    keys["dimension"] = map_distinct(rows["dimension"], lambda name: names.get(folded(name), name), object)
+    return Predictions(scale, keys, values / totals[:, None], source=str(path))

@@ -1,0 +1,185 @@
+"""From a task's tables to a Survey."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cogbench.corpora import limits
+from cogbench.corpora.answers import AnswerKey
+from cogbench.corpora.cells import folded, map_distinct
+from cogbench.corpora.limits import check_limit
+from cogbench.corpora.questions import read_dimensions
+from cogbench.corpora.tables import Rows, first_true, read_table
+from cogbench.errors import CogbenchError, excerpt, listing, suggestion
+from cogbench.spec.schema import TaskSpec
+from cogbench.survey import MISSING, Scale, Survey
+
+logger = logging.getLogger(__name__)
+
+
+def read_survey(spec: TaskSpec, *, offline: bool = False) -> Survey:
+    columns, scale = spec.columns, Scale(spec.scale.min, spec.scale.max)
+    rows = _read_ratings(spec, offline)
+    notes: list[str] = []
+    rows, dimension, points = (_long_ratings if columns.dimension else _wide_ratings)(rows, spec, scale, notes)
+
+    answered = (points != MISSING).any(axis=1)
+    for what, column in {"id": columns.id, "rater": columns.rater}.items():
+        if column and (row := first_true(answered & (rows[column] == "").to_numpy())) is not None:
+            raise rows.error(row, f"there are ratings, but no {what} in column {column!r}. Fill it in.")
+    ids = _kept_ids(rows, answered, spec, notes)
+    situations = _read_situations(rows, ids, spec, offline)
+    keep = answered & rows[columns.id].isin(ids).to_numpy()
+    rows, dimension, points = rows.where(keep), dimension[keep], points[keep]
+
+    response, responses = _number_responses(rows, ids, dimension[:, 0], spec)
+    check_limit(rows.source, "cells (situations x dimensions)", len(ids) * len(spec.dimensions), limits.MAX_CELLS)
+    check_limit(rows.source, "possible ratings", len(responses) * len(spec.dimensions), limits.MAX_RATINGS)
+    most_raters = int(np.bincount(responses["situation"]).max())
+    check_limit(rows.source, "raters of one situation", most_raters, limits.MAX_RATERS_PER_SITUATION)
+    grid = np.full((len(responses), len(spec.dimensions)), MISSING, dtype=np.int8)
+    grid[response[:, None], dimension] = points
+    if (empty := first_true((grid == MISSING).all(axis=0))) is not None:
+        name = list(spec.dimensions)[empty]
+        raise CogbenchError(f"{rows.source} has no rating of {name!r}. Remove it from the task's `dimensions`.")
+    reverse = np.array([own.reverse for own in spec.dimension_specs.values()])
+    grid = np.where(reverse & (grid != MISSING), scale.size - 1 - grid, grid)
+
+    profiles = {
+        name: _one_value_each(rows, column, response, len(responses), "this rater of this situation")
+        for name, column in columns.profile.items()
+    }
+    return Survey(
+        scale=scale,
+        dimensions=read_dimensions(spec, offline=offline),
+        situations=situations,
+        responses=responses,
+        profiles=pd.DataFrame(profiles, index=responses.index),
+        points=grid,
+        notes=tuple(notes),
+    )
+
+
+def _stored_names(spec: TaskSpec) -> list[str]:
+    return [own.column or name for name, own in spec.dimension_specs.items()]
+
+
+def _situation_columns(spec: TaskSpec) -> dict[str, str]:
+    return {**spec.columns.fields, "text": spec.columns.text}
+
+
+def _read_ratings(spec: TaskSpec, offline: bool) -> Rows:
+    columns = spec.columns
+    wanted = [
+        columns.id,
+        *([] if spec.texts else _situation_columns(spec).values()),
+        *([columns.dimension, columns.rating] if columns.dimension else _stored_names(spec)),
+        columns.rater,
+        *columns.profile.values(),
+    ]
+    return read_table(spec.ratings, [column for column in wanted if column], offline=offline)
+
+
+def _wide_ratings(
+    rows: Rows, spec: TaskSpec, scale: Scale, _: list[str]
+) -> tuple[Rows, NDArray[np.intp], NDArray[np.int8]]:
+    """Both layouts become two arrays with a row per table row: which dimensions it rates, and the points."""
+    key = AnswerKey(spec, scale)
+    points = np.column_stack([key.points(rows, column) for column in _stored_names(spec)])
+    return rows, np.broadcast_to(np.arange(points.shape[1]), points.shape), points
+
+
+def _long_ratings(
+    rows: Rows, spec: TaskSpec, scale: Scale, notes: list[str]
+) -> tuple[Rows, NDArray[np.intp], NDArray[np.int8]]:
+    stored = rows[str(spec.columns.dimension)]
+    positions = {folded(name): position for position, name in enumerate(_stored_names(spec))}
+    dimension = map_distinct(stored, lambda name: positions.get(folded(name), -1), np.intp)
+    others = stored[dimension < 0]
+    if absent := sorted(set(range(len(spec.dimensions))) - set(np.unique(dimension))):
+        name = _stored_names(spec)[absent[0]]
+        raise CogbenchError(f"{rows.source} has no row of dimension {name!r}. {suggestion(name, stored.unique())}")
+    if len(others):
+        notes.append(
+            f"{len(others):,} rows are of dimensions that the task does not list: {listing(map(repr, others.unique()))}."
+        )
+        logger.warning("%s: %s", rows.source, notes[-1])  # One of them may be a typing error.
+    rows = rows.where(dimension >= 0)
+    return rows, dimension[dimension >= 0, None], AnswerKey(spec, scale).points(rows, str(spec.columns.rating))[:, None]
+
+
+def _kept_ids(rows: Rows, answered: NDArray[np.bool_], spec: TaskSpec, notes: list[str]) -> pd.Index:
+    """The situations with enough raters, in the order of the table."""
+    columns = spec.columns
+    ids = pd.Index(rows[columns.id].unique(), name="item_id").drop("", errors="ignore")
+    rated = rows.frame[answered]
+    if columns.rater:
+        raters = rated.groupby(columns.id)[columns.rater].nunique()
+    else:
+        raters = rated.groupby([columns.id, *filter(None, [columns.dimension])]).size().groupby(level=0).max()
+    enough = raters.reindex(ids, fill_value=0).to_numpy() >= spec.min_raters
+    lack = "no rating" if spec.min_raters == 1 else f"fewer than {spec.min_raters} raters (`min_raters`)"
+    if not enough.any():
+        raise CogbenchError(f"{rows.source}: every situation has {lack}.")
+    if not enough.all():
+        notes.append(f"{(~enough).sum():,} situations have {lack}, and are left out: {listing(ids[~enough], 5)}.")
+    return ids[enough]
+
+
+def _read_situations(ratings: Rows, ids: pd.Index, spec: TaskSpec, offline: bool) -> pd.DataFrame:
+    columns = _situation_columns(spec)
+    rows, id_column = ratings, spec.columns.id
+    if spec.texts:
+        id_column = spec.texts.id or id_column
+        rows = read_table(spec.texts, [id_column, *columns.values()], offline=offline)
+    rows = rows.where(rows[id_column].isin(ids))
+    situation = ids.get_indexer(pd.Index(rows[id_column]))
+    values = {name: _one_value_each(rows, column, situation, len(ids), "this id") for name, column in columns.items()}
+    if (textless := first_true(values["text"] == "")) is not None:
+        row = int(np.argmax(ratings[spec.columns.id] == ids[textless]))
+        raise ratings.error(
+            row, f"the id {ids[textless]!r} has no text in column {columns['text']!r} of {rows.source}. Add it."
+        )
+    return pd.DataFrame(values, index=ids)
+
+
+def _one_value_each(rows: Rows, column: str, group: NDArray[np.intp], groups: int, owner: str) -> NDArray[np.object_]:
+    """Each group's value in `column`. It may be left empty in all but one of the group's rows."""
+    stored = rows[column].to_numpy(object)
+    filled = np.flatnonzero(stored != "")
+    present, first = np.unique(group[filled], return_index=True)
+    values = np.full(groups, "", dtype=object)
+    values[present] = stored[filled[first]]
+    if (row := first_true((stored != "") & (stored != values[group]))) is not None:
+        earlier = filled[first[np.searchsorted(present, group[row])]]
+        raise rows.error(
+            row,
+            f"{owner} has two different values in column {column!r}: {excerpt(stored[row])} here, and "
+            f"{excerpt(stored[earlier])} in row {rows.number(earlier)}. Make them equal, or use another id.",
+        )
+    return values
+
+
+def _number_responses(
+    rows: Rows, ids: pd.Index, dimension: NDArray[np.intp], spec: TaskSpec
+) -> tuple[NDArray[np.intp], pd.DataFrame]:
+    """Each row's response, and the table of responses."""
+    keys = pd.DataFrame({"situation": ids.get_indexer(pd.Index(rows[spec.columns.id])), "dimension": dimension})
+    if spec.columns.rater:
+        keys["rater"], names = pd.factorize(rows[spec.columns.rater])
+    else:
+        keys["rater"] = keys.groupby(["situation", "dimension"]).cumcount()
+        names = pd.Index([str(number + 1) for number in range(keys["rater"].max() + 1)])
+    if (row := first_true(keys.duplicated())) is not None:
+        earlier = int(np.argmax((keys == keys.iloc[row]).all(axis=1)))
+        raise rows.error(
+            row,
+            f"rater {names[keys['rater'][row]]!r} rates {ids[keys['situation'][row]]!r} again, "
+            f"after row {rows.number(earlier)}. Remove one of the two rows.",
+        )
+    pairs, response = np.unique(
+        keys["situation"].to_numpy() * len(names) + keys["rater"].to_numpy(), return_inverse=True
+    )
+    return response, pd.DataFrame({"situation": pairs // len(names), "rater": names[pairs % len(names)]})

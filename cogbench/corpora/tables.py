@@ -1,0 +1,189 @@
+"""One way in for every table, whatever its format."""
+
+import json
+import re
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from cogbench.corpora.cells import to_text
+from cogbench.corpora.download import locate
+from cogbench.corpora.grids import match_columns, read_delimited, read_workbook, text_encoding
+from cogbench.corpora.limits import MAX_FILE_BYTES, MAX_ROWS, check_limit
+from cogbench.errors import CogbenchError
+from cogbench.spec.schema import Table
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Columns of stripped text, under the names that were asked for, indexed by the row numbers that users see."""
+
+    source: str
+    frame: pd.DataFrame
+
+    def __getitem__(self, column: str) -> pd.Series:
+        return self.frame[column]
+
+    def number(self, position: int) -> int:
+        return int(self.frame.index[position])
+
+    def error(self, position: int, problem: str) -> CogbenchError:
+        return CogbenchError(f"{self.source}, row {self.number(position)}: {problem}")
+
+    def where(self, keep: NDArray[np.bool_] | pd.Series) -> "Rows":
+        return Rows(self.source, self.frame[keep])
+
+
+def first_true(flags: NDArray[np.bool_] | pd.Series) -> int | None:
+    return int(np.argmax(flags)) if flags.any() else None
+
+
+def read_table(table: Table, wanted: Sequence[str], optional: Sequence[str] = (), *, offline: bool = False) -> Rows:
+    wanted = list(dict.fromkeys(wanted))
+    if table.dataset:
+        source, frame = table.dataset, _read_dataset(table, wanted, optional)
+    else:
+        path = locate(table, offline=offline)
+        with _explained(path, table):
+            source, frame = str(path), _READERS.get(path.suffix.lower(), read_delimited)(path, table, wanted, optional)
+    if frame.empty:
+        raise CogbenchError(f"{source} has no rows under its header.")
+    return Rows(source, frame)
+
+
+def read_lines(table: Table, pattern: str, wanted: Sequence[str], *, offline: bool = False) -> Rows:
+    """A text file as a table: a row per line, and a column per named group of `pattern`."""
+    path = locate(table, offline=offline)
+    with _explained(path, table):
+        lines = path.read_text(encoding=text_encoding(table)).splitlines()
+    try:
+        matches = {number: re.search(pattern, line) for number, line in enumerate(lines, 1) if line.strip()}
+    except re.error as error:
+        raise CogbenchError(f"`questions.pattern` is not a regular expression: {error}.") from None
+    records = {}
+    for number, match in matches.items():
+        if not match:
+            raise CogbenchError(f"{path}, row {number} does not match `questions.pattern`. Correct either.")
+        records[number] = match.groupdict()
+    return Rows(str(path), _from_records(records, "`questions.pattern`", wanted, ()))
+
+
+def load_dataset(table: Table) -> Any:
+    import datasets
+
+    try:
+        return datasets.load_dataset(table.dataset, table.subset, split=table.split, revision=table.revision)
+    except Exception as error:  # The library and the hub have dozens of exception classes with no common base.
+        raise CogbenchError(
+            f"Cannot load the dataset {table.dataset!r}: {error}\nCheck `dataset`, `subset`, `split` and `revision`. "
+            "To work offline, run `cogbench fetch TASK` first."
+        ) from None
+
+
+@contextmanager
+def _explained(path: Path, table: Table) -> Iterator[None]:
+    check_limit(path, "bytes", path.stat().st_size, MAX_FILE_BYTES)
+    if path.suffix.lower() in (".xls", ".ods", ".sav", ".dta", ".rds", ".numbers", ".zip", ".gz"):
+        raise CogbenchError(f"{path}: cogbench does not read {path.suffix} files. Save the table as CSV or xlsx.")
+    try:
+        yield
+    except UnicodeError:
+        raise CogbenchError(
+            f"{path} is not {table.encoding} text. Save it as UTF-8, or name its encoding: with the `encoding` key "
+            "beside `file` in the task's YAML, or with --encoding. Excel on Windows writes cp1252 or utf-16."
+        ) from None
+    except (OSError, LookupError, SyntaxError, zipfile.BadZipFile, pa.ArrowException) as error:
+        raise CogbenchError(f"Cannot read {path} ({error}). Check that the file is whole, and its format.") from None
+
+
+def _read_json(path: Path, table: Table, wanted: Sequence[str], optional: Sequence[str]) -> pd.DataFrame:
+    """A list of objects or, as JSON Lines, an object per line."""
+    text = path.read_text(encoding=text_encoding(table))
+    if text.lstrip().startswith("["):
+        objects = list(enumerate(_parse_json(text, path, 1), 1))
+    else:
+        lines = enumerate(text.split("\n"), 1)
+        objects = [(number, _parse_json(line, path, number)) for number, line in lines if line.strip()]
+    for number, record in objects:
+        nested = record.get(table.records) if isinstance(record, dict) and table.records else [record]
+        if not isinstance(nested, list) or not all(isinstance(row, dict) for row in nested):
+            expected = f"an object with a list of objects in {table.records!r}" if table.records else "an object"
+            raise CogbenchError(f"{path}, row {number} is not {expected}.")
+    if table.records:
+        records = dict(enumerate((record | row for _, record in objects for row in record[table.records]), 1))
+    else:
+        records = dict(objects)
+    return _from_records(records, str(path), wanted, optional)
+
+
+def _parse_json(text: str, path: Path, first_line: int) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise CogbenchError(
+            f"{path}, line {first_line + error.lineno - 1} is not JSON ({error.msg}). "
+            "The file should hold one list of objects, or one whole object on each line."
+        ) from None
+
+
+def _from_records(
+    records: dict[int, dict[str, Any]], source: str, wanted: Sequence[str], optional: Sequence[str]
+) -> pd.DataFrame:
+    check_limit(source, "rows", len(records), MAX_ROWS)
+    header = list(dict.fromkeys(key for record in records.values() for key in record))
+    columns = {
+        name: [to_text(record.get(header[position])) for record in records.values()]
+        for name, position in match_columns(header, source, wanted, optional).items()
+    }
+    return pd.DataFrame(columns, index=list(records), dtype=object)
+
+
+def _read_parquet(path: Path, _: Table, wanted: Sequence[str], optional: Sequence[str]) -> pd.DataFrame:
+    with pq.ParquetFile(path) as file:
+        check_limit(path, "rows", file.metadata.num_rows, MAX_ROWS)
+        header = file.schema_arrow.names
+        positions = match_columns(header, str(path), wanted, optional)
+        return _from_arrow({name: file.read([header[position]])[0] for name, position in positions.items()})
+
+
+def _read_dataset(table: Table, wanted: Sequence[str], optional: Sequence[str]) -> pd.DataFrame:
+    dataset = load_dataset(table)
+    check_limit(table.dataset, "rows", len(dataset), MAX_ROWS)
+    arrow = dataset.with_format("arrow")[:]
+    positions = match_columns(arrow.column_names, str(table.dataset), wanted, optional)
+    frame = _from_arrow({name: arrow[position] for name, position in positions.items()})
+    for name, position in positions.items():
+        # A ClassLabel stores 0 for its first label, which would pass for a rating that is one too low.
+        if labels := getattr(dataset.features[arrow.column_names[position]], "names", None):
+            frame[name] = frame[name].map({str(code): label for code, label in enumerate(labels)}).fillna("")
+    return frame
+
+
+def _from_arrow(columns: dict[str, pa.ChunkedArray]) -> pd.DataFrame:
+    texts = {}
+    for name, column in columns.items():
+        encoded = column.combine_chunks().dictionary_encode()
+        distinct = np.array([*map(to_text, encoded.dictionary.to_pylist()), ""], dtype=object)
+        texts[name] = distinct[encoded.indices.cast(pa.int64()).fill_null(-1).to_numpy()]
+    frame = pd.DataFrame(texts, dtype=object)
+    frame.index += 1
+    return frame
+
+
+_READERS = {
+    ".json": _read_json,
+    ".jsonl": _read_json,
+    ".ndjson": _read_json,
+    ".parquet": _read_parquet,
+    ".xlsx": read_workbook,
+    ".xlsm": read_workbook,
+}

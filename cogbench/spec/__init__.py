@@ -1,0 +1,1 @@
+"""The task YAML: its schema, how it is loaded, and its errors."""

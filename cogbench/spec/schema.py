@@ -1,0 +1,229 @@
+"""The keys of a task YAML. The docstrings become the JSON Schema's descriptions."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+MAX_SCALE_POINTS = 11
+PLACEHOLDER = "FILL IN"
+
+MethodName = Literal["exact", "sampled", "avgconf", "pairrank", "verbalized"]
+
+
+def _name_map(value: Any) -> Any:
+    """Let a list of columns stand for a mapping of each to itself."""
+    return {name: name for name in value} if isinstance(value, list) and all(map(_is_scalar, value)) else value
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if _is_scalar(value) else value
+
+
+def _is_scalar(value: Any) -> bool:
+    return isinstance(value, str | int | float)
+
+
+NameMap = Annotated[dict[str, str], BeforeValidator(_name_map, json_schema_input_type=dict[str, str] | list[str])]
+Words = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=list[str | float] | str | float)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, use_attribute_docstrings=True)
+
+
+class Table(Section):
+    """Where a table lies: a `file`, a pinned `url` or a Hugging Face `dataset`."""
+
+    file: Path | None = None
+    """A CSV, TSV, xlsx, JSON, JSON Lines or Parquet file, relative to this YAML. With `url`: its name in the data folder."""
+    url: Annotated[str, Field(pattern=r"^https?://")] | None = None
+    """Downloaded on first use. Needs `sha256`."""
+    sha256: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")] | None = None
+    """A file with another hash is never used."""
+    dataset: str | None = None
+    """A Hugging Face dataset's name, or its folder."""
+    subset: str | None = None
+    split: str = "train"
+    revision: str | None = None
+    """The dataset's commit."""
+    encoding: str = "utf-8"
+    """Of a text file, such as cp1252 or utf-16."""
+    quoted: bool = True
+    """False for a CSV or TSV in which a quote mark is ordinary text."""
+    sheet: str | None = None
+    """Of a workbook in which several sheets have the columns."""
+    records: str | None = None
+    """Of nested JSON: the field whose list holds the rows."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if bool(self.dataset) == bool(self.file or self.url):
+            raise ValueError("give one source: `file`, `url` or `dataset`")
+        if self.url and not self.sha256:
+            raise ValueError("a `url` needs the file's `sha256`, so that everybody scores the same data")
+        if self.url and self.file and (self.file.is_absolute() or ".." in self.file.parts):
+            raise ValueError("beside `url`, `file` is a name inside the data folder, such as study/ratings.csv")
+        return self
+
+
+class Texts(Table):
+    """A second table that holds each situation's text."""
+
+    id: str | None = None
+    """Its id column, if that is not named as in the ratings."""
+
+
+class Questions(Table):
+    """A table with a row per dimension. `statement`, `low`, `middle` and `high` name its columns."""
+
+    name: str | None = None
+    """The column of dimension names. Without it, row N belongs to dimension N."""
+    statement: str = "statement"
+    low: str | None = None
+    middle: str | None = None
+    high: str | None = None
+    pattern: str | None = None
+    """For a text file with a question per line: a regular expression whose named groups become the columns."""
+
+
+class Columns(Section):
+    """Which columns hold what. Letter case and stray blanks do not matter."""
+
+    id: str
+    """The situation's id."""
+    text: str
+    """The situation's text."""
+    rater: str | None = None
+    """The rater's id."""
+    dimension: str | None = None
+    """With one row per rating: the dimension's name."""
+    rating: str | None = None
+    """With one row per rating: the answer."""
+    profile: NameMap = {}
+    """What is known of each rater, as `name: column`."""
+    fields: NameMap = {}
+    """More columns about the situation, for templates, as `name: column`."""
+
+    @model_validator(mode="after")
+    def _is_one_layout(self) -> Self:
+        if (self.dimension is None) != (self.rating is None):
+            raise ValueError("a table with one row per rating needs both `dimension` and `rating`")
+        return self
+
+
+class ScaleSpec(Section):
+    """Whole numbers from `min` to `max`."""
+
+    min: int
+    max: int
+    low: str | None = None
+    """The words at `min`. The default is the first label, or "Not at all"."""
+    high: str | None = None
+    """The words at `max`. The default is the last label, or "Extremely"."""
+    labels: list[str] | None = None
+    """The words of every point, lowest first, for answers that are stored as words."""
+
+    @model_validator(mode="after")
+    def _is_supported(self) -> Self:
+        size = self.max - self.min + 1
+        if not 2 <= size <= MAX_SCALE_POINTS:
+            raise ValueError(
+                f"a scale has 2 to {MAX_SCALE_POINTS} points, and {self.min} to {self.max} does not. "
+                "Use `recode` to map finer answers onto such a scale"
+            )
+        if self.labels and not len(self.labels) == len({label.casefold() for label in self.labels}) == size:
+            raise ValueError(f"`labels` needs {size} different labels, one for each point")
+        return self
+
+
+class DimensionSpec(Section):
+    column: str | None = None
+    """Its column or, with one row per rating, its name in the table. The default is the dimension's name."""
+    statement: str | None = None
+    """What the model rates. A known dimension has a default."""
+    reverse: bool = False
+    """Whether the stored answers run opposite to the statement."""
+    low: str | None = None
+    middle: str | None = None
+    high: str | None = None
+
+
+class Settings(Section):
+    """How the model is asked. `--gen_kwargs` overrides these."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    temperature: float = Field(default=1.0, ge=0)
+    samples: int | None = Field(default=None, ge=2, le=100_000)
+    """Replies for each prompt. The default depends on the method."""
+    seed: int | None = None
+    """The default is lm-eval's `--seed`."""
+    max_gen_toks: int | None = Field(default=None, ge=1)
+    """The longest free reply, in tokens."""
+    top_k: int | None = Field(default=None, ge=1)
+    top_p: float = Field(default=1.0, gt=0, le=1)
+    repetition_penalty: float = Field(default=1.0, gt=0)
+    prefill: bool = False
+    """Start each free reply with its opening, such as "Rating:"."""
+    do_sample: Literal[True] = True
+    """Accepted because lm-eval advises it. For greedy replies set `temperature` to 0."""
+
+
+class Metadata(Section):
+    model_config = ConfigDict(extra="allow")
+
+    version: int | float = 1
+    """Raise it with any change that moves the task's scores."""
+
+
+class TaskSpec(Section):
+    """A cogbench task."""
+
+    task: str = Field(pattern=r"^\w[\w.-]*$")
+    """The name for `--tasks`."""
+    task_class: Any = Field(alias="class")
+    """Always `!function cogbench.harness.AppraisalTask`."""
+    include: Words = []
+    """YAML files whose keys this one inherits. A key here replaces the inherited one whole."""
+    extends: str | None = None
+    """A built-in task whose keys this one inherits."""
+    description: str = ""
+    task_alias: str | None = None
+    """The name in lm-eval's table."""
+    tag: Words = []
+    ratings: Table
+    texts: Texts | None = None
+    questions: Questions | None = None
+    columns: Columns
+    scale: ScaleSpec
+    dimensions: dict[str, DimensionSpec | None] = Field(min_length=1)
+    """By name. A list of names will do where none has keys of its own."""
+    recode: dict[str, int | None] = {}
+    """Every stored answer, and its rating. null is a missing rating."""
+    missing: Words = []
+    """Stored answers that mean "no rating", beside an empty cell, NA, N/A, NaN, null and a full stop."""
+    min_raters: int = Field(default=1, ge=1)
+    """Leave out situations with fewer raters."""
+    method: MethodName = "exact"
+    profile: Words = []
+    """Prompt once per rater, with these sentences: demo, traits, or any name in `columns.profile`."""
+    template: Path | None = None
+    """A Jinja file, relative to this YAML."""
+    rating_label: str = "Rating"
+    """The word before the colon in a reply."""
+    generation_kwargs: Settings = Settings()
+    metadata: Metadata = Metadata()
+
+    @field_validator("dimensions", mode="before", json_schema_input_type=dict[str, DimensionSpec | None] | list[str])
+    @classmethod
+    def _names_alone(cls, value: Any) -> Any:
+        return dict.fromkeys(value) if isinstance(value, list) and all(map(_is_scalar, value)) else value
+
+    @property
+    def tables(self) -> list[Table]:
+        return [table for table in (self.ratings, self.texts, self.questions) if table]
+
+    @property
+    def dimension_specs(self) -> dict[str, DimensionSpec]:
+        return {name: spec or DimensionSpec() for name, spec in self.dimensions.items()}

@@ -1,0 +1,59 @@
+"""Reading task YAML strictly, and finding the built-in files."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from cogbench.errors import CogbenchError
+from cogbench.files import read_text
+from cogbench.resources import TASK_CONFIGS
+
+
+class Function(str):
+    """The name after lm-eval's `!function` tag. It is never imported here."""
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        # PyYAML keeps the last of two equal keys without a word.
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(
+                        problem=f"the key {key.value!r} is repeated", problem_mark=key.start_mark
+                    )
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+_Loader.add_constructor("!function", lambda _, node: Function(node.value))
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        config = yaml.load(read_text(path), Loader=_Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise CogbenchError(
+            f"{path}{line}: this is not valid YAML: {error.problem}. "
+            "Indent with spaces, write each key once, and put quotes around text that holds a colon."
+        ) from None
+    except yaml.YAMLError as error:
+        raise CogbenchError(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(config, dict):
+        raise CogbenchError(f"{path} holds no `key: value` lines. `cogbench new-task` writes a task file.")
+    return config
+
+
+@cache
+def builtin_files() -> dict[str, Path]:
+    """By name: each file is named after its task or group."""
+    return {path.stem: path for path in sorted(TASK_CONFIGS.rglob("cogapp*.yaml"), key=lambda path: path.stem)}
+
+
+@cache
+def known_statements() -> dict[str, str]:
+    return read_yaml(TASK_CONFIGS / "statements.yml")

@@ -1,0 +1,4 @@
+include: cogapp_envent.yaml
+task: cogapp_envent_verbalized
+description: EnVent, by stated shares of people.
+method: verbalized

@@ -1,0 +1,4 @@
+include: cogapp_fge_paper.yaml
+task: cogapp_fge_paper_verbalized
+description: FGE (published gold), by stated shares of people.
+method: verbalized
