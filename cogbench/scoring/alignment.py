@@ -1,0 +1,96 @@
+"""Matching predicted rows with a survey's cells."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cogbench.errors import CogbenchError, suggestion
+from cogbench.predictions import Predictions
+from cogbench.scoring.draws import Ints
+from cogbench.survey import MISSING, Survey
+
+
+@dataclass(frozen=True)
+class Aligned:
+    """The scored cells in the survey's order, and their predictions in the same order.
+
+    Attributes:
+        situation: per cell, the position of its situation among those scored.
+        dimension: per cell.
+        human: shape (cells, points), the panel's counts.
+        cell: per predicted row.
+        ratings: per predicted row, the point that its rater chose. None unless predictions are per rater.
+    """
+
+    predictions: Predictions
+    situation: Ints
+    dimension: Ints
+    human: Ints
+    cell: Ints
+    ratings: Ints | None
+
+
+def align(survey: Survey, predictions: Predictions) -> Aligned:
+    """Every rated cell must be predicted once. A row for a cell that nobody rated has nothing to be scored on."""
+    rows, source = predictions.rows, predictions.source
+    if predictions.scale != survey.scale:
+        raise CogbenchError(f"{source} is on the scale {predictions.scale}, and the task on {survey.scale}.")
+    situation = _positions(predictions, "item_id", survey.situations.index)
+    dimension = _positions(predictions, "dimension", pd.Index(survey.dimension_names))
+    # A unit is what one row predicts on one dimension: a situation or, in a profile task, a response.
+    if predictions.per_rater:
+        unit_situation, rated = survey.responses["situation"].to_numpy(), survey.points != MISSING
+        unit = pd.MultiIndex.from_frame(survey.responses).get_indexer(
+            pd.MultiIndex.from_arrays([situation, rows["rater"]])
+        )
+        if (unit < 0).any():
+            row = rows.iloc[np.argmin(unit)]
+            raise CogbenchError(f"{source}, row {row.name}: {row['rater']!r} is not a rater of {row['item_id']!r}.")
+    else:
+        unit_situation, rated, unit = np.arange(len(survey.situations)), survey.rated, situation
+
+    row_of = np.full(rated.shape, -1)
+    row_of[unit[::-1], dimension[::-1]] = np.arange(len(rows))[::-1]
+    if (repeated := row_of[unit, dimension] != np.arange(len(rows))).any():
+        again = int(np.argmax(repeated))
+        row, first = rows.iloc[again], rows.index[row_of[unit[again], dimension[again]]]
+        raise CogbenchError(
+            f"{source}, row {row.name}: item {row['item_id']!r}, dimension {row['dimension']!r} "
+            f"repeats row {first}. Keep one of them."
+        )
+    expected = rated & np.isin(unit_situation, situation)[:, None] if predictions.partial else rated
+    if len(absent := np.argwhere(expected & (row_of < 0))):
+        first_unit, first_dimension = absent[0]
+        rater = f", rater {survey.responses['rater'].iloc[first_unit]!r}" if predictions.per_rater else ""
+        raise CogbenchError(
+            f"{source}: the row for item {survey.situations.index[unit_situation[first_unit]]!r}, dimension "
+            f"{survey.dimension_names[first_dimension]!r}{rater} is missing ({len(absent):,} of {expected.sum():,} "
+            "rows are). Every rated cell needs a prediction."
+        )
+
+    unit, dimension = np.nonzero(expected)
+    cell_key = unit_situation[unit] * len(survey.dimensions) + dimension
+    order = np.argsort(cell_key, kind="stable")
+    unit, dimension = unit[order], dimension[order]
+    cell_keys, cell = np.unique(cell_key[order], return_inverse=True)
+    cell_situation, cell_dimension = np.divmod(cell_keys, len(survey.dimensions))
+    return Aligned(
+        predictions=predictions.take(row_of[unit, dimension]),
+        situation=np.unique(cell_situation, return_inverse=True)[1],
+        dimension=cell_dimension,
+        human=survey.counts[cell_situation, cell_dimension],
+        cell=cell,
+        ratings=survey.points[unit, dimension].astype(np.int64) if predictions.per_rater else None,
+    )
+
+
+def _positions(predictions: Predictions, column: str, known: pd.Index) -> Ints:
+    positions = known.get_indexer(pd.Index(predictions.rows[column]))
+    if (positions < 0).any():
+        row = predictions.rows.iloc[np.argmin(positions)]
+        value = str(row[column])
+        padded = [name for name in known if name.lstrip("0") == value.lstrip("0")]
+        hint = f"If it is {padded[0]!r}, save ids as text to keep their zeros." if padded else suggestion(value, known)
+        raise CogbenchError(f"{predictions.source}, row {row.name}: the task has no {column} {value!r}. {hint}")
+    return positions

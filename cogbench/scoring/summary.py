@@ -1,0 +1,114 @@
+"""A task's scores, with standard errors clustered by situation."""
+
+from typing import Any
+
+import numpy as np
+
+from cogbench.errors import CogbenchError
+from cogbench.predictions import Predictions
+from cogbench.scoring import proper_metrics
+from cogbench.scoring.alignment import Aligned, align
+from cogbench.scoring.baselines import prior
+from cogbench.scoring.cell_scores import CellScores
+from cogbench.scoring.draws import Floats, Ints
+from cogbench.scoring.panel_metrics import moments
+from cogbench.survey import Survey
+
+Scores = dict[str, Any]
+
+PANEL_METRICS = ("wasserstein", "mean_mae", "var_mae")
+TUNED_METRICS = tuple(f"{name}_tuned" for name in PANEL_METRICS)
+HIGHER_IS_BETTER = dict.fromkeys((*PANEL_METRICS, *TUNED_METRICS, "cramer"), False) | dict.fromkeys(
+    ("skill", "profile_gain", "valid_rate"), True
+)
+TEMPERATURES = np.arange(7) * 0.25
+FOLDS = 5
+_ROUNDING_NOISE = 1e-12
+
+
+def score(survey: Survey, predictions: Predictions) -> Scores:
+    """One flat dictionary: each metric, its `_stderr`, and details. What is undefined is None."""
+    aligned = align(survey, predictions)
+    predictions, situation = aligned.predictions, aligned.situation
+    cells = CellScores(aligned, 1.0 if predictions.temperature is None else predictions.temperature)
+    if cells.failed_rows.all():
+        raise CogbenchError(
+            f"No cell of {predictions.source} has a valid reply, so there is nothing to score. "
+            "A model that reasons before it answers needs more room: --gen_kwargs max_gen_toks=4096."
+        )
+    scores: Scores = {}
+
+    def add(name: str, estimate: tuple[float | None, float | None] = (None, None)) -> None:
+        scores[name], scores[f"{name}_stderr"] = estimate
+
+    for name, values in zip(PANEL_METRICS, _panel_scores(cells), strict=True):
+        add(name, clustered_mean(values, situation))
+    temperatures = _tuned_temperatures(aligned)
+    for name in TUNED_METRICS:
+        add(name)
+    if temperatures is not None:
+        tuned = CellScores(aligned, temperatures[situation % FOLDS])
+        for name, values in zip(TUNED_METRICS, _panel_scores(tuned), strict=True):
+            add(name, clustered_mean(values, situation))
+    cramer = cells.cramer()
+    add("cramer", clustered_mean(cramer, situation))
+    ratio, error = clustered_ratio(
+        cramer, proper_metrics.cramer(prior(survey)[aligned.dimension], aligned.human), situation
+    )
+    add("skill", (None if ratio is None else 1 - ratio, error))
+    if predictions.per_rater:
+        add("profile_gain", clustered_mean(cells.profile_gain(), situation))
+    add("valid_rate")
+    if "valid" in predictions.rows:
+        valid, asked = predictions.rows[["valid", "asked"]].to_numpy(float).T
+        add("valid_rate", clustered_ratio(valid, asked, situation[aligned.cell]))
+    scores["tuned_temperature"] = None if temperatures is None else float(np.median(temperatures))
+    scores |= _details(aligned, cells)
+    return scores | {"partial": scores["situations"] < len(survey.situations)}
+
+
+def clustered_mean(values: Floats, cluster: Ints) -> tuple[float | None, float | None]:
+    return clustered_ratio(values, np.ones_like(values), cluster)
+
+
+def clustered_ratio(top: Floats, bottom: Floats, cluster: Ints) -> tuple[float | None, float | None]:
+    """sum(top) / sum(bottom) where `top` is not NaN, and its cluster-robust standard error (delta method)."""
+    defined = ~np.isnan(top)
+    top, bottom = top[defined], bottom[defined]
+    if bottom.sum() <= _ROUNDING_NOISE:
+        return None, None
+    ratio = float(top.sum() / bottom.sum())
+    residuals = np.bincount(np.unique(cluster[defined], return_inverse=True)[1], top - ratio * bottom)
+    if len(residuals) < 2:
+        return ratio, None
+    return ratio, float(np.sqrt(len(residuals) * residuals.var(ddof=1)) / bottom.sum())
+
+
+def _panel_scores(cells: CellScores) -> list[Floats]:
+    return [cells.wasserstein(), *cells.moment_errors()]
+
+
+def _tuned_temperatures(aligned: Aligned) -> Floats | None:
+    """For each fold, the temperature with the best wasserstein on the other folds."""
+    if aligned.predictions.temperature is None or aligned.situation.max() + 1 < FOLDS:
+        return None
+    fold = aligned.situation % FOLDS
+    totals = np.array([np.bincount(fold, CellScores(aligned, value).wasserstein()) for value in TEMPERATURES])
+    elsewhere = totals.sum(axis=1, keepdims=True) - totals
+    return TEMPERATURES[elsewhere.round(9).argmin(axis=0)]
+
+
+def _details(aligned: Aligned, cells: CellScores) -> Scores:
+    predicted, human = cells.pooled_probabilities(), aligned.human
+    points, raters = np.arange(human.shape[1]), human.sum(axis=1)
+    predicted_variance = moments(predicted @ points, predicted @ points**2, 1)[1][raters > 1]
+    human_variance = moments(human @ points, human @ points**2, raters)[1][raters > 1]
+    varies = len(human_variance) > 1 and min(np.ptp(predicted_variance), np.ptp(human_variance)) > _ROUNDING_NOISE
+    return {
+        "wasserstein_direct": float(abs(proper_metrics.cdf(predicted) - proper_metrics.cdf(human)).sum(axis=1).mean()),
+        "var_correlation": float(np.corrcoef(predicted_variance, human_variance)[0, 1]) if varies else None,
+        "failed_cells": len(np.unique(aligned.cell[cells.failed_rows])),
+        "short_cells": int(((cells.samples > 0) & (cells.samples < raters)).sum()),
+        "cells": len(human),
+        "situations": int(aligned.situation.max()) + 1,
+    }
