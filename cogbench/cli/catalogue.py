@@ -1,0 +1,34 @@
+"""Commands over many tasks: listing them, and fetching their data."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from cogbench.spec.loading import find_task, group_members, load_spec
+from cogbench.spec.yaml_files import builtin_files
+
+
+def catalogue() -> list[dict[str, str]]:
+    entries = []
+    for name, path in builtin_files().items():
+        if members := group_members(path):
+            entries.append({"task": name, "method": "group", "description": f"Group: {', '.join(members)}."})
+        else:
+            spec = load_spec(path)
+            entries.append({"task": name, "method": spec.method, "description": spec.description})
+    return entries
+
+
+def fetch_tables(names: list[str] | None, folder: Path | None) -> Iterator[str]:
+    """Yield where each remote table now lies."""
+    from cogbench.corpora.download import data_folder, fetch
+    from cogbench.corpora.tables import load_dataset
+
+    paths = [find_task(name) for name in names or builtin_files()]
+    paths = [member for path in paths for member in [*map(find_task, group_members(path))] or [path]]
+    tables = {(table.url, table.file, table.dataset): table for path in paths for table in load_spec(path).tables}
+    for table in tables.values():
+        if table.url:
+            yield str(fetch(table, folder or data_folder()))
+        elif table.dataset:
+            load_dataset(table)
+            yield f"{table.dataset}, in the Hugging Face cache"

@@ -1,0 +1,63 @@
+"""Printing scores and prompts for people."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from cogbench.predictions import Predictions
+from cogbench.scoring.summary import HIGHER_IS_BETTER, Scores
+from cogbench.task import Task
+
+
+def figure(value: float | None) -> str:
+    if value is None:
+        return "n/a"
+    return f"{value:,}" if isinstance(value, int) else f"{value:z.4f}"
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for position, name in enumerate(header):
+        table.add_column(name, justify="right" if position else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    Console(markup=False, emoji=False, highlight=False).print(table)
+
+
+def show_scores(task: Task, predictions: Predictions, scores: Scores) -> None:
+    print(f"{task.name}: {task.spec.description}".rstrip(": "))
+    made = predictions.provenance
+    if "model" in made:
+        print(f"A run of {made['model']} on {made['task']}.")
+    if scores["partial"]:
+        print(
+            f"Partial run (--limit): {scores['situations']:,} of {len(task.survey.situations):,} situations. "
+            "These figures are not the task's scores."
+        )
+    print()
+    rows = []
+    for name, value in scores.items():
+        if value is not None and name != "partial" and not name.endswith("_stderr"):
+            direction = {True: "higher", False: "lower", None: ""}[HIGHER_IS_BETTER.get(name)]
+            rows.append([name, figure(value), figure(scores[f"{name}_stderr"]) if direction else "", direction])
+    show_table(["metric", "value", "stderr", "better"], rows)
+
+
+def show_prompt(prompt: dict[str, Any]) -> None:
+    print("=== " + ", ".join(f"{key} {value}" for key, value in prompt.items() if key != "messages"))
+    for message in prompt["messages"]:
+        print(f"--- {message['role']}\n{message['content']}")
+    print()
+
+
+def stream_json_list(items: Iterable[Any]) -> None:
+    """An item a line, since a task can have a million prompts."""
+    separator = "["
+    for item in items:
+        print(separator, json.dumps(item), sep="\n", end="")
+        separator = ","
+    print("\n]")

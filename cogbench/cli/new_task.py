@@ -1,0 +1,93 @@
+"""`cogbench new-task`: a task file for a user's table, written only once the table has been read."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from cogbench.corpora.questions import known_statement
+from cogbench.corpora.surveys import read_survey
+from cogbench.errors import CogbenchError, listing
+from cogbench.spec.loading import TASK_CLASS, Config
+from cogbench.spec.schema import PLACEHOLDER
+from cogbench.spec.yaml_files import builtin_files
+
+_SCALE = re.compile(r"\s*([-+]?\d+)\s*(?:[-:\N{EN DASH}]|to|\.\.)\s*([-+]?\d+)\s*")
+_COMMENTS = {
+    "ratings": "Paths start at this file's folder.",
+    "columns": "Add `rater: COLUMN` to catch repeated rows, and `profile: [age, gender]` for profile prompts.",
+    "scale": "`low` and `high` are the words that the model is given for the two ends.",
+    "dimensions": "Use your questionnaire's own wording. Add `reverse: true` where the stored answers run the other way.",
+    "method": "exact, sampled, avgconf, pairrank or verbalized.",
+    "metadata": "Raise the version with any change that moves the scores.",
+}
+
+
+def write_task(
+    name: str,
+    data: Path,
+    texts: Path | None,
+    encoding: str,
+    columns: dict[str, str | None],
+    dimensions: str,
+    scale: str,
+    labels: str | None,
+) -> str:
+    """Returns what to tell the user."""
+    name = name.removesuffix(".yaml")
+    path = Path(f"{name}.yaml")
+    if not re.fullmatch(r"\w[\w.-]*", name) or name in builtin_files():
+        raise CogbenchError(f"{name!r} cannot name a task. Use letters, digits and underscores, and no built-in name.")
+    if path.exists():
+        raise CogbenchError(f"{path} exists already. Choose another name, or delete the file.")
+    statements = {dimension: known_statement(dimension) or PLACEHOLDER for dimension in _split(dimensions)}
+    sections = {
+        "ratings": _table(data, encoding),
+        **({"texts": _table(texts, encoding)} if texts else {}),
+        "columns": {key: column for key, column in columns.items() if column},
+        "scale": _scale(scale, labels),
+        "dimensions": {dimension: {"statement": statement} for dimension, statement in statements.items()},
+        "method": "exact",
+        "metadata": {"version": 1},
+    }
+    survey = read_survey(Config.of({"task": name, "class": TASK_CLASS, **sections}, path).to_spec(), offline=True)
+
+    text = f"task: {json.dumps(name, ensure_ascii=False)}\nclass: !function {TASK_CLASS}\n"
+    for key, value in sections.items():
+        text += f"\n# {_COMMENTS[key]}\n" if key in _COMMENTS else ""
+        text += yaml.safe_dump({key: value}, sort_keys=False, allow_unicode=True, width=1000)
+    try:
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise CogbenchError(f"Cannot write {path} ({error.strerror}). Run this in another folder.") from None
+
+    unfilled = [dimension for dimension, statement in statements.items() if statement == PLACEHOLDER]
+    return "\n".join(
+        [
+            f"Wrote {path}: {len(survey.situations):,} situations, {survey.counts.sum():,} ratings.",
+            *survey.notes,
+            *([f'Replace "{PLACEHOLDER}" in it with the statement for: {listing(unfilled)}.'] if unfilled else []),
+            f"Then: cogbench validate {path}",
+            f"And:  lm_eval --include_path . --tasks {name} --model hf --model_args pretrained=MODEL",
+        ]
+    )
+
+
+def _split(names: str) -> list[str]:
+    return [name.strip() for name in names.split(",") if name.strip()]
+
+
+def _table(file: Path, encoding: str) -> dict[str, str]:
+    """A path inside the current folder is written relative, so that the folder can be moved or shared."""
+    if file.is_absolute() and file.is_relative_to(Path.cwd()):
+        file = file.relative_to(Path.cwd())
+    return {"file": file.as_posix()} | ({} if encoding == "utf-8" else {"encoding": encoding})
+
+
+def _scale(scale: str, labels: str | None) -> dict[str, Any]:
+    if not (match := _SCALE.fullmatch(scale)):
+        raise CogbenchError(f"--scale takes the lowest and the highest rating, such as 1-7 or -3..3, not {scale!r}.")
+    words = {"labels": _split(labels)} if labels else {"low": "Not at all", "high": "Extremely"}
+    return {"min": int(match[1]), "max": int(match[2]), **words}

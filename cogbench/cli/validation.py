@@ -1,0 +1,56 @@
+"""`cogbench validate`: everything that a run would check, and what a maintainer wants to see."""
+
+from cogbench.cli.display import figure, show_prompt, show_table
+from cogbench.errors import CogbenchError
+from cogbench.scoring.agreement import krippendorff_alpha
+from cogbench.scoring.baselines import BASELINES
+from cogbench.scoring.panel_metrics import moments
+from cogbench.scoring.summary import PANEL_METRICS
+from cogbench.spec.loading import find_task, group_members
+from cogbench.survey import Survey
+from cogbench.task import load_task
+
+
+def validate_task(name: str) -> None:
+    path = find_task(name)
+    if members := group_members(path):
+        for member in members:
+            beside = path.with_name(f"{member}.yaml")
+            validate_task(str(beside) if beside.is_file() else member)
+        return
+    task = load_task(path, offline=True)
+    if path.suffix != ".yaml":
+        raise CogbenchError(f"lm-eval finds only files that end in .yaml. Rename {path}.")
+    prompts = task.prompts()
+    example, count = next(prompts), 1 + sum(1 for _ in prompts)
+
+    print(f"{task.name}, version {task.spec.metadata.version}. {task.spec.description}\n")
+    _show_statistics(task.survey)
+    metrics = [*PANEL_METRICS, "cramer", "skill"]
+    scores = {baseline: task.score(task.baseline(baseline)) for baseline in BASELINES}
+    print()
+    show_table(
+        ["baseline", *metrics], ([key, *(figure(row[metric]) for metric in metrics)] for key, row in scores.items())
+    )
+    print(f"\nThe first of {count:,} prompts (method: {task.spec.method}):\n")
+    show_prompt(example)
+    print(f"{task.name} is valid.")
+
+
+def _show_statistics(survey: Survey) -> None:
+    panels = survey.counts.sum(axis=2)[survey.rated]
+    raters = f"{panels.min()}" if panels.min() == panels.max() else f"{panels.min()} to {panels.max()}"
+    print(
+        f"{len(survey.situations):,} situations, {len(survey.dimensions):,} dimensions, scale {survey.scale}.\n"
+        f"{panels.sum():,} ratings in {len(panels):,} of {survey.rated.size:,} cells, with {raters} raters a cell.",
+        *survey.notes,
+        "",
+        sep="\n",
+    )
+    ratings, rows = list(survey.scale.ratings), []
+    for name, counts in zip(survey.dimension_names, survey.counts.swapaxes(0, 1), strict=True):
+        pooled = counts.sum(axis=0)
+        mean, variance = moments(pooled @ ratings, (pooled * ratings) @ ratings, pooled.sum())
+        alpha = krippendorff_alpha(counts)
+        rows.append([name, f"{pooled.sum():,}", f"{mean:.2f}", f"{abs(variance) ** 0.5:.2f}", figure(alpha)])
+    show_table(["dimension", "ratings", "mean", "sd", "agreement (Krippendorff's alpha)"], rows)

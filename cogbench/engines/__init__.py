@@ -1,0 +1,1 @@
+"""Two operations on any model: score these answers, and sample n replies."""

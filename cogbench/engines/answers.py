@@ -1,0 +1,70 @@
+"""Answers as token paths: the tokens that whole strings give, found without tokenizing every whole string."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os.path import commonprefix
+
+import numpy as np
+
+from cogbench.engines.interface import Logprobs
+from cogbench.engines.layout import Layout
+from cogbench.errors import CogbenchError
+
+Path = tuple[int, ...]
+
+# How an answer is split depends on the last few tokens before it, at most.
+_TAIL_TOKENS = 8
+
+
+@dataclass(frozen=True)
+class Query:
+    """The log-probability of each of `paths` after `context` is wanted."""
+
+    context: list[int]
+    paths: tuple[Path, ...]
+
+    @property
+    def length(self) -> int:
+        return len(self.context) + max(map(len, self.paths))
+
+    @property
+    def stems(self) -> list[Path]:
+        """The fewest continuations of the context that the model must read to score every path."""
+        stems = {path[:-1] for path in self.paths}
+        return sorted(stems - {stem[:length] for stem in stems for length in range(len(stem))})
+
+
+def build_queries(layout: Layout, texts: Sequence[str], answers: Sequence[str]) -> list[Query]:
+    by_tail: dict[Path, tuple[int, tuple[Path, ...]]] = {}
+    queries = []
+    for text, tokens in zip(texts, layout.encode(texts), strict=True):
+        tail = tuple(tokens[-_TAIL_TOKENS:])
+        if tail not in by_tail:
+            by_tail[tail] = _split(layout, text, tokens, answers)
+        merged, paths = by_tail[tail]
+        queries.append(Query(tokens[: len(tokens) - merged], paths))
+    return queries
+
+
+def _split(layout: Layout, text: str, tokens: list[int], answers: Sequence[str]) -> tuple[int, tuple[Path, ...]]:
+    """How many of the prompt's last tokens merge with an answer, and each answer's path from there."""
+    if layout.seq2seq:
+        shared, paths = len(tokens), tuple(map(tuple, layout.encode_bare(answers)))
+    else:
+        wholes = layout.encode([f"{text} {answer}" for answer in answers])
+        shared = len(commonprefix([tokens, *wholes]))
+        paths = tuple(tuple(whole[shared:]) for whole in wholes)
+    if len(set(paths)) < len(paths) or not all(paths):
+        raise CogbenchError(f"The model's tokenizer cannot tell the answers {', '.join(answers)} apart.")
+    return len(tokens) - shared, paths
+
+
+def without_longer_answers(logprobs: Logprobs, paths: Sequence[Path]) -> Logprobs:
+    """Take from each path's probability that of the paths that it starts. The last axis is the paths."""
+    own = logprobs.copy()
+    for short, path in enumerate(paths):
+        if longer := [i for i, other in enumerate(paths) if i != short and other[: len(path)] == path]:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                share = np.exp(logprobs[..., longer] - logprobs[..., [short]]).sum(axis=-1)
+                own[..., short] += np.log1p(-np.nan_to_num(share).clip(max=1))
+    return own

@@ -1,0 +1,158 @@
+"""A transformers decoder, run on tokens that form a tree."""
+
+import copy
+import inspect
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from transformers import DynamicCache
+
+from cogbench.engines.prefix_tree import Nodes, PrefixTree
+
+_MASKED_KINDS = {"full_attention", "sliding_attention"}
+
+
+def why_not_tree(model: Any) -> str | None:
+    """What rules out a tree mask in advance. Anything subtler is left to the check against the plain path."""
+    config = model.config.get_text_config()
+    if model.config.is_encoder_decoder:
+        return "it has an encoder"
+    if getattr(model, "_is_stateful", False) or not set(getattr(config, "layer_types", None) or ()) <= _MASKED_KINDS:
+        return "some of its layers take no attention mask"
+    if getattr(config, "alibi", False) or config.model_type in ("bloom", "mpt", "gpt_neo"):
+        return "its attention counts distance in slots, not positions"
+    return None
+
+
+@dataclass
+class Memory:
+    """The keys and values of the tokens that were read, and their positions."""
+
+    cache: Any
+    positions: Nodes
+
+    def only(self, keep: NDArray[np.bool_]) -> "Memory":
+        """A new Memory. This one stays whole."""
+        cache = copy.copy(self.cache)
+        cache.layers = [copy.copy(layer) for layer in self.cache.layers]
+        if not keep.all():
+            count = int(keep.sum())
+            index = slice(count) if keep[:count].all() else torch.from_numpy(np.flatnonzero(keep))
+            for layer in cache.layers:
+                layer.keys, layer.values = layer.keys[:, :, index], layer.values[:, :, index]
+        return Memory(cache, self.positions[keep])
+
+
+class TreeModel:
+    def __init__(self, model: Any, device: torch.device, autocast: torch.dtype | None = None) -> None:
+        self.model = model.get_base_model() if hasattr(model, "get_base_model") else model
+        self.device, self._autocast = device, autocast
+        config = self.model.config.get_text_config()
+        self._window = getattr(config, "sliding_window", None)
+        self._layer_kinds = set(getattr(config, "layer_types", None) or ())
+        self._cache_argument = (
+            "cache" if "cache" in inspect.signature(self.model.forward).parameters else "past_key_values"
+        )
+        # The mask is dense, so attention costs more in a long pass. A GPU needs a long one to be kept busy.
+        self.tokens_per_pass = 384 if device.type == "cpu" else 2048
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Flash attention takes no custom mask, so PyTorch's own attention stands in."""
+        attention = self.model.config._attn_implementation
+        swap = attention not in ("sdpa", "eager")
+        if swap:
+            self.model.set_attn_implementation("sdpa")
+        try:
+            with torch.inference_mode(), torch.autocast(self.device.type, self._autocast, self._autocast is not None):
+                yield
+        finally:
+            if swap:
+                self.model.set_attn_implementation(attention)
+
+    def read(
+        self, memory: Memory, tokens: Nodes, positions: Nodes, visible: NDArray[np.bool_], rows: Nodes
+    ) -> torch.Tensor:
+        """Add tokens to `memory`, and return the logits after those in `rows`.
+
+        `visible` has shape (tokens, memory and tokens).
+        """
+        memory.positions = np.concatenate([memory.positions, positions])
+        logits = self.model(
+            input_ids=self._tensor(tokens)[None],
+            position_ids=self._tensor(positions)[None],
+            attention_mask=self._masks(visible, positions, memory.positions),
+            logits_to_keep=self._tensor(rows),
+            use_cache=True,
+            **{self._cache_argument: memory.cache},
+        ).logits[0]
+        return logits if len(logits) == len(rows) else logits[self._tensor(rows)]
+
+    def _masks(self, visible: NDArray[np.bool_], positions: Nodes, key_positions: Nodes) -> Any:
+        if not self._window or self._layer_kinds == {"full_attention"} or positions.max() < self._window:
+            return self._additive(visible)
+        sliding = self._additive(visible & (positions[:, None] - key_positions < self._window))
+        if "full_attention" not in self._layer_kinds:
+            return sliding
+        return {"full_attention": self._additive(visible), "sliding_attention": sliding}
+
+    def _additive(self, visible: NDArray[np.bool_]) -> torch.Tensor:
+        dtype = self._autocast or self.model.dtype
+        mask = torch.zeros(visible.shape, dtype=dtype, device=self.device)
+        return mask.masked_fill_(~self._tensor(visible), torch.finfo(dtype).min)[None, None]
+
+    def _tensor(self, array: NDArray[Any]) -> torch.Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+
+class TreeWalk:
+    """Reads a PrefixTree in order. What is still to come can only see the path to the next node."""
+
+    def __init__(self, model: TreeModel, tree: PrefixTree) -> None:
+        self._model, self._tree = model, tree
+        self.done = 0
+        self.keys = np.empty(0, dtype=np.int64)
+        self.memory = Memory(DynamicCache(), self.keys)
+
+    def advance(self, limit: int, wanted: Nodes) -> torch.Tensor:
+        """Read one pass of the nodes before `limit`, and return the logits of those among `wanted` (sorted)."""
+        passes = -(-(limit - self.done) // self._model.tokens_per_pass)
+        nodes = np.arange(self.done, self.done - (self.done - limit) // passes)
+        rows = wanted[slice(*np.searchsorted(wanted, [nodes[0], nodes[-1] + 1]))] - self.done
+        self.keys, self.done = np.concatenate([self.keys, nodes]), self.done + len(nodes)
+        tree = self._tree
+        return self._model.read(
+            self.memory, tree.tokens[nodes], tree.depths[nodes], tree.visible(nodes, self.keys), rows
+        )
+
+    def forget_finished_branches(self) -> None:
+        on_path = self._tree.ends[self.keys] > self.done
+        self.keys, self.memory = self.keys[on_path], self.memory.only(on_path)
+
+
+@contextmanager
+def float32_logits(model: Any, tokens: Collection[int]) -> Iterator[None]:
+    """Compute these tokens' logits in float32. In bfloat16, logits near 20 lie 0.125 apart."""
+    head = model.get_output_embeddings()
+    if type(head) is not torch.nn.Linear or head.weight.is_meta:
+        yield
+        return
+    index = torch.tensor(sorted(tokens), device=head.weight.device)
+    weight = head.weight[index].float()
+    bias = None if head.bias is None else head.bias[index].float()
+
+    def refine(_: Any, inputs: tuple[torch.Tensor], logits: torch.Tensor) -> torch.Tensor:
+        if logits.dtype != torch.float32:
+            with torch.autocast(weight.device.type, enabled=False):
+                precise = torch.nn.functional.linear(inputs[0].to(weight), weight, bias)
+            logits = logits.float()
+            logits[..., index.to(logits.device)] = precise.to(logits.device)
+        return logits
+
+    with head.register_forward_hook(refine):
+        yield

@@ -1,0 +1,12 @@
+"""The only package that knows lm-eval's internals."""
+
+from typing import Any
+
+
+def __getattr__(name: str) -> Any:
+    """Task files name `cogbench.harness.AppraisalTask`, which is imported only when one of them is run."""
+    if name != "AppraisalTask":
+        raise AttributeError(f"module 'cogbench.harness' has no attribute {name!r}")
+    from cogbench.harness.task import AppraisalTask
+
+    return AppraisalTask

@@ -1,0 +1,42 @@
+"""Makes lm-eval find cogbench's tasks, for which it has no plug-in mechanism yet.
+
+This file is installed as the top-level module `_cogbench_startup`, which startup.pth imports at every start of
+the interpreter. So it imports nothing, and does nothing until a program imports lm-eval's task manager.
+"""
+
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from typing import Any
+
+
+class _TaskManagerFinder:
+    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
+        if name != "lm_eval.tasks.manager":
+            return None
+        others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
+        spec: Any = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+        if spec is not None and hasattr(spec.loader, "exec_module"):
+            execute = spec.loader.exec_module
+
+            def execute_and_extend(module: "Any") -> None:
+                execute(module)
+                if module.__name__ == name:
+                    _extend(module)
+
+            spec.loader.exec_module = execute_and_extend
+        return spec
+
+
+def _extend(module: "Any") -> None:
+    try:
+        from cogbench.harness.discovery import include_builtin_tasks
+
+        include_builtin_tasks(module.TaskManager)
+    except Exception as error:  # lm-eval must go on working, whatever is wrong with cogbench.
+        print(f"cogbench could not add its tasks to lm-eval: {error!r}", file=sys.stderr)
+
+
+sys.meta_path.insert(0, _TaskManagerFinder())

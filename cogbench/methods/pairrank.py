@@ -1,0 +1,71 @@
+"""Pair-Rank: each reply ranks all the ratings, and the distribution is the Bradley-Terry fit to who precedes whom."""
+
+import re
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, softmax
+
+from cogbench.engines.grammar import END, START, Grammar
+from cogbench.methods.base import SamplingMethod
+
+# Wins added each way to every pair, per ranking, so that the fit exists and does not sharpen with more rankings.
+SMOOTHING = 1 / 60
+_TOLERANCE = 1e-10
+_LIST = re.compile(r"-?\d+(?:\s*[>,;]\s*-?\d+)+(?!\.?\d)")
+
+
+class PairRank(SamplingMethod[tuple[int, ...]]):
+    @property
+    def opening(self) -> str:
+        return "Ranking:"
+
+    def grammar(self) -> Grammar:
+        """A state is the set of points that are still to be named."""
+        size = self.scale.size
+
+        def state(left: set[int]) -> str:
+            return START if len(left) == size else f"left{sum(1 << point for point in left)}" if left else END
+
+        rules = {}
+        for count in range(1, size + 1):
+            for left in map(set, combinations(range(size), count)):
+                joint = " " if count == size else " > "
+                rules[state(left)] = [
+                    (f"{joint}{self.scale.low + point}", state(left - {point})) for point in sorted(left)
+                ]
+        return Grammar(rules)
+
+    def parse(self, answer: str) -> tuple[int, ...] | None:
+        if not (match := _LIST.search(answer)):
+            return None
+        ranking = [float(number) for number in re.findall(r"-?\d+", match[0])]
+        if sorted(ranking) != list(self.scale.ratings):
+            return None
+        return tuple(int(rating) - self.scale.low for rating in ranking)
+
+    def combine(self, parsed: list[list[tuple[int, ...]]]) -> NDArray[np.float64]:
+        places = (np.argsort(rankings, axis=1) for rankings in parsed)
+        return bradley_terry(np.array([(place[:, :, None] < place[:, None, :]).mean(axis=0) for place in places]))
+
+
+def bradley_terry(precedes: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The maximum-likelihood strengths, summing to 1, by Newton's method on all cells at once.
+
+    `precedes[cell, i, j]` is the share of rankings that put i before j.
+    """
+    size = precedes.shape[1]
+    pairs = 1 - np.eye(size)
+    wins, games = ((precedes + SMOOTHING) * pairs).sum(axis=2), (1 + 2 * SMOOTHING) * pairs
+    strengths = np.zeros(wins.shape)
+    while True:
+        beats = expit(strengths[:, :, None] - strengths[:, None, :])
+        weights = games * beats * (1 - beats)
+        # The likelihood ignores a common shift; the added 1 pins it, and makes the matrix invertible.
+        curvature = np.eye(size) * weights.sum(axis=2, keepdims=True) - weights + 1
+        step = np.linalg.solve(curvature, (wins - (games * beats).sum(axis=2))[..., None])[..., 0]
+        longest = abs(step).max(axis=1, keepdims=True)
+        strengths += step / np.maximum(longest, 1)
+        if longest.max() < _TOLERANCE:
+            return softmax(strengths, axis=1)

@@ -1,0 +1,21 @@
+"""Sampled, the paper's method: draw free replies, and count the ratings in them."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cogbench.methods.base import SamplingMethod
+from cogbench.methods.replies import parse_rating
+from cogbench.prompting.questions import Question
+
+
+class Sampled(SamplingMethod[int]):
+    kind = "counts"
+
+    def parse(self, answer: str) -> int | None:
+        return parse_rating(answer, self.scale, self.spec.rating_label)
+
+    def replies_needed(self, question: Question) -> int:
+        return question.panel_size
+
+    def combine(self, parsed: list[list[int]]) -> NDArray[np.float64]:
+        return np.array([np.bincount(points, minlength=self.scale.size) for points in parsed], dtype=float)

@@ -1,0 +1,1 @@
+"""From templates and profiles to the messages that a model is sent."""

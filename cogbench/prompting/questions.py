@@ -1,0 +1,110 @@
+"""The questions that a task puts to a model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cogbench.errors import CogbenchError, listing
+from cogbench.prompting import profiles
+from cogbench.prompting.templates import Message, Template
+from cogbench.resources import PROMPTS
+from cogbench.spec.schema import PLACEHOLDER, TaskSpec
+from cogbench.survey import MISSING, Dimension, Survey
+
+
+@dataclass(frozen=True)
+class Question:
+    """One prompt, and how many people's ratings its answer is compared with."""
+
+    item_id: str
+    dimension: str
+    rater: str | None
+    messages: list[Message]
+    panel_size: int
+
+    @property
+    def key(self) -> dict[str, str]:
+        rater = {} if self.rater is None else {"rater": self.rater}
+        return {"item_id": self.item_id, "dimension": self.dimension, **rater}
+
+    @property
+    def label(self) -> str:
+        rater = "" if self.rater is None else f", rater {self.rater!r}"
+        return f"situation {self.item_id!r}, dimension {self.dimension!r}{rater}"
+
+
+class Questionnaire:
+    """A question per rated cell or, in a profile task, per rating."""
+
+    def __init__(self, spec: TaskSpec, survey: Survey) -> None:
+        if unfilled := [one.name for one in survey.dimensions if PLACEHOLDER in one.statement or not one.statement]:
+            raise CogbenchError(f"Write what the model should rate in the `statement` of: {listing(unfilled)}.")
+        profiles.check_available(spec.profile, list(survey.profiles))
+        self._survey, self._per_rater = survey, bool(spec.profile)
+        self._situations = survey.situations.reset_index().to_dict("records")
+        self._raters = survey.responses["rater"].tolist()
+        self._profiles = survey.profiles.to_dict("records") if spec.profile else []
+        self._descriptions = [self._describe(response, spec.profile) for response in range(len(self._profiles))]
+        self.template = Template(spec.template or PROMPTS / _default_template(survey))
+        self._constants: dict[str, Any] = {"scale": survey.scale, "method": spec.method, "label": spec.rating_label}
+        self._constants["answer_format"] = Template(PROMPTS / "formats" / f"{spec.method}.j2").text(self._constants)
+        self._check_template()
+
+    def count(self, situation: int) -> int:
+        survey = self._survey
+        return int(survey.counts[situation].sum() if self._per_rater else survey.rated[situation].sum())
+
+    def about(self, situation: int) -> Iterator[Question]:
+        survey, item_id = self._survey, self._situations[situation]["item_id"]
+        for response in survey.responses_to(situation) if self._per_rater else [None]:
+            sizes = survey.counts[situation].sum(axis=1) if response is None else survey.points[response] != MISSING
+            rater = None if response is None else self._raters[response]
+            for position in np.flatnonzero(sizes):
+                dimension = survey.dimensions[position]
+                messages = self.template.messages(self._variables(situation, dimension, response))
+                yield Question(item_id, dimension.name, rater, messages, int(sizes[position]))
+
+    def _describe(self, response: int, kinds: list[str]) -> str:
+        try:
+            return profiles.describe(self._profiles[response], kinds)
+        except CogbenchError as error:
+            raise CogbenchError(f"For rater {self._raters[response]!r}, {error}") from None
+
+    def _variables(self, situation: int, dimension: Dimension, response: int | None) -> dict[str, Any]:
+        return {
+            **self._constants,
+            "text": self._situations[situation]["text"],
+            "situation": self._situations[situation],
+            "statement": dimension.statement,
+            "dimension": dimension,
+            "profile": "" if response is None else self._descriptions[response],
+            "rater": {} if response is None else self._profiles[response],
+        }
+
+    def _check_template(self) -> None:
+        """A template that ignores what the task varies would still give numbers, and they would mean nothing."""
+        first = self._survey.dimensions[0]
+        variables = self._variables(0, first, 0 if self._per_rater else None)
+        changes: dict[str, dict[str, Any]] = {
+            "text": {"text": "?", "situation": dict.fromkeys(variables["situation"], "?")}
+        }
+        if len(self._survey.dimensions) > 1:
+            changes["statement"] = {"statement": "?", "dimension": self._survey.dimensions[1]}
+        if self._per_rater:
+            changes["profile"] = {"profile": "?", "rater": dict.fromkeys(variables["rater"], "0")}
+        if variables["method"] not in ("exact", "sampled"):
+            changes["answer_format"] = {"answer_format": "?", "method": "exact"}
+        messages = self.template.messages(variables)
+        for name, change in changes.items():
+            if self.template.messages(variables | change) == messages:
+                raise CogbenchError(
+                    f"{self.template.path} never shows {{{{ {name} }}}}, which this task needs. Add it."
+                )
+
+
+def _default_template(survey: Survey) -> str:
+    """The paper's prompt gives one pair of anchors before the text, so other anchors need the second template."""
+    anchors = {(dimension.low, dimension.middle, dimension.high) for dimension in survey.dimensions}
+    return "zhou2025.j2" if len(anchors) == 1 and survey.dimensions[0].middle is None else "anchored.j2"
