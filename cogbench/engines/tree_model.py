@@ -3,7 +3,7 @@
 import copy
 import inspect
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ import torch
 from numpy.typing import NDArray
 from transformers import DynamicCache
 
+from cogbench.engines.cpu_linear import OneDnnLinear
 from cogbench.engines.prefix_tree import Nodes, PrefixTree
 
 _MASKED_KINDS = {"full_attention", "sliding_attention"}
@@ -69,11 +70,16 @@ class TreeModel:
         if swap:
             self.model.set_attn_implementation("sdpa")
         try:
-            with torch.inference_mode(), torch.autocast(self.device.type, self._autocast, self._autocast is not None):
+            with torch.inference_mode(), self._kernels():
                 yield
         finally:
             if swap:
                 self.model.set_attn_implementation(attention)
+
+    def _kernels(self) -> AbstractContextManager[Any]:
+        if self._autocast:
+            return torch.autocast(self.device.type, self._autocast)
+        return OneDnnLinear() if self.device.type == "cpu" and torch.backends.mkldnn.is_available() else nullcontext()
 
     def read(
         self, memory: Memory, tokens: Nodes, positions: Nodes, visible: NDArray[np.bool_], rows: Nodes
