@@ -19,7 +19,7 @@ _COMMENTS = {
     "ratings": "Paths start at this file's folder.",
     "columns": "Add `rater: COLUMN` to catch repeated rows, and `profile: [age, gender]` for profile prompts.",
     "scale": "`low` and `high` are the words that the model is given for the two ends.",
-    "dimensions": "Use your questionnaire's own wording. Add `reverse: true` where the stored answers run the other way.",
+    "dimensions": "Use your questionnaire's wording. Add `reverse: true` where the answers run the other way.",
     "method": "exact, sampled, avgconf, pairrank or verbalized.",
     "metadata": "Raise the version with any change that moves the scores.",
 }

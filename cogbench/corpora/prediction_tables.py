@@ -30,7 +30,7 @@ def read_predictions(path: Path, survey: Survey, encoding: str = "utf-8") -> Pre
         )
     values = np.column_stack([map_distinct(rows[column], to_number, float) for column in columns])
     wrong = ~((values >= 0) & (values <= 1 + 1e-6))
-    if (row := first_true(wrong.any(axis=1))) is not None:
+    if (row := first_true(wrong.sum(axis=1) > 0)) is not None:
         column = columns[int(np.argmax(wrong[row]))]
         raise rows.error(row, f"{column} is {excerpt(rows[column].iloc[row])}. It must be a number from 0 to 1.")
     totals = values.sum(axis=1)

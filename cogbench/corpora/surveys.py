@@ -102,9 +102,7 @@ def _long_ratings(
         name = _stored_names(spec)[absent[0]]
         raise CogbenchError(f"{rows.source} has no row of dimension {name!r}. {suggestion(name, stored.unique())}")
     if len(others):
-        notes.append(
-            f"{len(others):,} rows are of dimensions that the task does not list: {listing(map(repr, others.unique()))}."
-        )
+        notes.append(f"{len(others):,} rows of other dimensions are left out: {listing(map(repr, others.unique()))}.")
         logger.warning("%s: %s", rows.source, notes[-1])  # One of them may be a typing error.
     rows = rows.where(dimension >= 0)
     return rows, dimension[dimension >= 0, None], AnswerKey(spec, scale).points(rows, str(spec.columns.rating))[:, None]

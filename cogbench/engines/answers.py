@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
+from itertools import takewhile
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def _split(layout: Layout, text: str, tokens: list[int], answers: Sequence[str])
         shared, paths = len(tokens), tuple(map(tuple, layout.encode_bare(answers)))
     else:
         wholes = layout.encode([f"{text} {answer}" for answer in answers])
-        shared = len(commonprefix([tokens, *wholes]))
+        shared = len(list(takewhile(lambda column: len(set(column)) == 1, zip(tokens, *wholes, strict=False))))
         paths = tuple(tuple(whole[shared:]) for whole in wholes)
     if len(set(paths)) < len(paths) or not all(paths):
         raise CogbenchError(f"The model's tokenizer cannot tell the answers {', '.join(answers)} apart.")

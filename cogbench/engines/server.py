@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import requests
@@ -50,8 +51,7 @@ class Server:
         pool = ThreadPoolExecutor(max(1, self.concurrency))
         try:
             first = [] if self._dialect else [self._find_dialect(inputs[0], seeds[0], sampling)]
-            rest = zip(inputs[len(first) :], seeds[len(first) :], strict=True)
-            return first + list(pool.map(lambda pair: self._replies(*pair, sampling), rest))
+            return first + list(pool.map(self._replies, inputs[len(first) :], seeds[len(first) :], repeat(sampling)))
         except requests.RequestException as error:
             said = (
                 "" if error.response is None else f" {error.response.status_code}: {excerpt(error.response.text, 300)}"

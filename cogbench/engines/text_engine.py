@@ -12,7 +12,8 @@ from cogbench.engines.layout import Messages
 from cogbench.errors import CogbenchError
 
 _CONTROL_TOKEN = re.compile(
-    r"<(?=[|\N{FULLWIDTH VERTICAL LINE}]\S+>|/?(?:s|think|bos|eos|tool_call|\w+_of_\w+)>)|\[(?=/?(?:INST|SYSTEM_PROMPT)])"
+    r"<(?=[|\N{FULLWIDTH VERTICAL LINE}]\S+>|/?(?:s|think|bos|eos|tool_call|\w+_of_\w+)>)"
+    r"|\[(?=/?(?:INST|SYSTEM_PROMPT)])"
 )
 
 

@@ -69,7 +69,7 @@ def _decode(
             return
         parents, tokens = np.array(list(branches)).T.copy()
         groups, positions, visible = list(branches.values()), positions[parents] + 1, visible[parents]
-        if (needed := visible.any(axis=0)).mean() < 0.8:
+        if (needed := visible.max(axis=0)).mean() < 0.8:
             memory, visible = memory.only(needed), visible[:, needed]
         visible = np.hstack([visible, np.eye(len(groups), dtype=bool)])
         logits = model.read(memory, tokens, positions, visible, np.arange(len(groups)))

@@ -39,4 +39,4 @@ class TreeScorer:
                 found.append(logits[:, vocabulary] - logits.logsumexp(dim=1, keepdim=True))
                 walk.forget_finished_branches()
         logprobs = torch.cat(found).cpu().numpy()[row, column]
-        return np.bincount(slots, logprobs).reshape(len(queries), -1)
+        return np.bincount(slots, logprobs).astype(float).reshape(len(queries), -1)

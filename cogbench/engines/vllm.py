@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -71,15 +71,21 @@ def _requests(paths: tuple[Path, ...]) -> list[tuple[list[Path], SamplingParams]
 @dataclass
 class VllmSampler:
     generate: Generate
-    name: str = "vLLM"
-    constrains: bool = True
+    name = "vLLM"
+    constrains = True
 
     def __call__(self, draws: Sequence[Draw], sampling: Sampling) -> Replies:
         # vLLM refuses n > 1 at temperature 0, where all the replies are equal anyway.
-        copies = sampling.replies if sampling.temperature == 0 else 1
+        count = 1 if sampling.temperature == 0 else sampling.replies
+        return [replies * (sampling.replies // count) for replies in self._sample(draws, count, sampling)]
+
+    def _sample(self, draws: Sequence[Draw], count: int, sampling: Sampling) -> Replies:
+        return self._request([(draw, count) for draw in draws], sampling)
+
+    def _request(self, requests: Sequence[tuple[Draw, int]], sampling: Sampling) -> Replies:
         params = [
             SamplingParams(
-                n=sampling.replies // copies,
+                n=count,
                 seed=draw.seed,
                 temperature=sampling.temperature,
                 top_k=sampling.top_k or 0,
@@ -89,7 +95,29 @@ class VllmSampler:
                 skip_special_tokens=False,
                 structured_outputs=StructuredOutputsParams(grammar=sampling.grammar.ebnf) if sampling.grammar else None,
             )
-            for draw in draws
+            for draw, count in requests
         ]
-        outputs = self.generate([draw.tokens for draw in draws], params)
-        return [[reply.text for reply in output.outputs] * copies for output in outputs]
+        outputs = self.generate([draw.tokens for draw, _ in requests], params)
+        return [[reply.text for reply in output.outputs] for output in outputs]
+
+
+@dataclass
+class CpuVllmSampler(VllmSampler):
+    """On a CPU, vLLM crashes if it splits a seeded request's prompt over two steps.
+
+    So each prompt is cached first, and a call holds only as many replies as one step has room to start.
+    """
+
+    tokens_per_step: int
+    block_size: int
+
+    def _sample(self, draws: Sequence[Draw], count: int, sampling: Sampling) -> Replies:
+        replies: Replies = []
+        for draw in draws:
+            self.generate([draw.tokens], [SamplingParams(max_tokens=1, temperature=0, detokenize=False)])
+            uncached = (len(draw.tokens) - 1) % self.block_size + 1
+            # One token a reply is kept free for those that have started before the others arrive.
+            step = max(1, self.tokens_per_step // (uncached + 1))
+            parts = [(replace(draw, seed=draw.seed + done), min(step, count - done)) for done in range(0, count, step)]
+            replies.append([text for part in parts for text in self._request([part], sampling)[0]])
+        return replies

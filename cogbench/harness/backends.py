@@ -18,51 +18,23 @@ from cogbench.engines.server import Server
 from cogbench.engines.text_engine import TextEngine
 from cogbench.engines.token_engine import Draw, TokenEngine
 from cogbench.errors import CogbenchError
+from cogbench.harness.models import is_a, vllm_dtype, with_own_output_layer
 from cogbench.harness.plain import FromTokens, PlainSampler, PlainScorer, text_loglikelihood
 
 logger = logging.getLogger(__name__)
 
 
 def engine_for(lm: Any) -> Engine:
-    if _is_a(lm, "huggingface", "HFLM") and hasattr(lm.model, "get_output_embeddings"):
-        return _transformers_engine(lm)
-    if _is_a(lm, "vllm_causallms", "VLLM"):
+    if is_a(lm, "huggingface", "HFLM") and hasattr(lm.model, "get_output_embeddings"):
+        return _transformers_engine(with_own_output_layer(lm))
+    if is_a(lm, "vllm_causallms", "VLLM"):
         return _vllm_engine(lm)
-    if _is_a(lm, "api_models", "TemplateAPI"):
+    if is_a(lm, "api_models", "TemplateAPI"):
         return _api_engine(lm)
     if hasattr(lm, "_loglikelihood_tokens") and hasattr(getattr(lm, "tokenizer", None), "get_chat_template"):
         sampler = FromTokens(PlainSampler(lm), lm.tokenizer)
         return TokenEngine(_layout(lm), PlainScorer(lm, {}), sampler, getattr(lm, "max_length", sys.maxsize), 256)
     return _text_engine(lm)
-
-
-def describe_model(lm: Any) -> dict[str, Any]:
-    described = {"backend": type(lm).__name__}
-    if _is_a(lm, "huggingface", "HFLM"):
-        config = lm.model.config
-        described |= {
-            "model": config.name_or_path,
-            "revision": getattr(config, "_commit_hash", None) or lm.revision,
-            "adapter": lm.peft or lm.delta,
-            "dtype": str(getattr(lm.model, "dtype", "")).removeprefix("torch."),
-            "device": lm.device.type,
-        }
-    elif _is_a(lm, "vllm_causallms", "VLLM"):
-        described |= {
-            "model": lm.model_args["model"],
-            "revision": getattr(lm._config, "_commit_hash", None) or lm.model_args["revision"],
-            "adapter": lm.lora_request and lm.lora_request.lora_path,
-            "dtype": _vllm_dtype(lm),
-        }
-    elif isinstance(getattr(lm, "model", None), str):
-        described["model"] = lm.model
-    return described
-
-
-def _is_a(lm: Any, module: str, name: str) -> bool:
-    """Without importing a back end that is not in use, or not installed."""
-    loaded = sys.modules.get(f"lm_eval.models.{module}")
-    return loaded is not None and isinstance(lm, getattr(loaded, name))
 
 
 def _layout(lm: Any) -> Layout:
@@ -118,31 +90,32 @@ def _transformers_engine(lm: Any) -> Engine:
     return TokenEngine(_layout(lm), scorer, sampler, lm.max_length, prompts_per_call)
 
 
-def _vllm_dtype(lm: Any) -> str:
-    dtype = lm.model_args["dtype"] if lm.data_parallel_size > 1 else lm.model.llm_engine.model_config.dtype
-    return str(dtype).removeprefix("torch.")
-
-
 def _vllm_engine(lm: Any) -> Engine:
-    from cogbench.engines.vllm import VllmSampler, VllmScorer
+    from cogbench.engines.vllm import CpuVllmSampler, VllmSampler, VllmScorer
 
     def generate(prompts: list[list[int]], params: list[Any]) -> list[Any]:
         return lm._model_generate(prompts, generate=True, sampling_params=params)
 
-    tolerance = FULL_PRECISION if _vllm_dtype(lm) == "float32" else HALF_PRECISION
+    tolerance = FULL_PRECISION if vllm_dtype(lm) == "float32" else HALF_PRECISION
     scorer = CheckedScorer(
         VllmScorer(generate), PlainScorer(lm, {"batch_size": 1024} if lm.batch_size == 1 else {}), tolerance
     )
+    config = lm.model.llm_engine.vllm_config if lm.data_parallel_size <= 1 else None
+    if config and config.device_config.device_type == "cpu":
+        unchunked = config.scheduler_config.max_num_batched_tokens
+        sampler: VllmSampler = CpuVllmSampler(generate, unchunked, config.cache_config.block_size)
+    else:
+        sampler = VllmSampler(generate)
     # With data parallelism, lm-eval starts new engines for every call.
     prompts_per_call = sys.maxsize if lm.data_parallel_size > 1 else 1024
-    return TokenEngine(_layout(lm), scorer, VllmSampler(generate), lm.max_length, prompts_per_call)
+    return TokenEngine(_layout(lm), scorer, sampler, lm.max_length, prompts_per_call)
 
 
 def _api_engine(lm: Any) -> Engine:
     from lm_eval.models.api_models import JsonChatStr
 
     server = Server(partial(_post, lm), lm._concurrent, lm.max_retries)
-    if _is_a(lm, "openai_completions", "LocalChatCompletion") or _is_a(lm, "anthropic_llms", "AnthropicChat"):
+    if is_a(lm, "openai_completions", "LocalChatCompletion") or is_a(lm, "anthropic_llms", "AnthropicChat"):
         render = lambda messages: JsonChatStr(json.dumps(messages))  # noqa: E731
         return TextEngine("the server's chat template", render, None, server, getattr(lm, "think_end_token", None))
     if hasattr(lm.tokenizer, "get_chat_template"):

@@ -5,7 +5,6 @@ import json
 import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from importlib.metadata import version
 from itertools import islice
 from typing import Any
 
@@ -14,13 +13,14 @@ import pandas as pd
 from pydantic import ValidationError
 from tqdm import tqdm
 
-from cogbench import __version__
 from cogbench.errors import CogbenchError, excerpt
-from cogbench.harness.backends import describe_model, engine_for
+from cogbench.harness.backends import engine_for
+from cogbench.harness.models import describe_model
 from cogbench.methods import METHODS
 from cogbench.methods.base import Estimate
 from cogbench.predictions import Predictions
 from cogbench.prompting.questions import Question
+from cogbench.scoring.summary import NO_VALID_REPLY_HINT
 from cogbench.spec.loading import explain
 from cogbench.spec.schema import Settings
 from cogbench.task import Task, load_task
@@ -66,8 +66,8 @@ class Run:
                 asked += sum(len(estimate.replies) for estimate in estimates)
                 if not valid and asked >= _HOPELESS_REPLIES:
                     raise CogbenchError(
-                        f"None of the first {asked:,.0f} replies is valid. One is {excerpt(estimates[0].replies[0], 200)}. "
-                        "A model that reasons before it answers needs more room: --gen_kwargs max_gen_toks=4096."
+                        f"None of the first {asked:,.0f} replies is valid, such as "
+                        f"{excerpt(estimates[0].replies[0], 200)}. {NO_VALID_REPLY_HINT}"
                     )
                 kept = iter(estimates if keep_replies else [replace(estimate, replies=()) for estimate in estimates])
                 for situation, questions in batch:
@@ -93,7 +93,6 @@ class Run:
             **self._method.describe(self._engine),
             "data_sha256": survey.fingerprint,
             "prompts_sha256": _hash([one.prompts_hash for one in answered]),
-            "versions": {"cogbench": __version__} | {name: version(name) for name in self._packages()},
         }
         return Predictions(
             scale=survey.scale,
@@ -105,9 +104,6 @@ class Run:
             provenance=provenance,
             source=f"the run of {spec.task}",
         )
-
-    def _packages(self) -> list[str]:
-        return ["lm_eval", "torch", "transformers", *(["vllm"] if type(self._lm).__name__ == "VLLM" else [])]
 
     def _batches(self, situations: Sequence[int], prompts: int) -> Iterator[list[tuple[int, list[Question]]]]:
         """Whole situations, since their prompts have the most in common."""

@@ -40,7 +40,7 @@ class Exact(Method):
         mass = logsumexp(logprobs, axis=1)
         if (broken := ~np.isfinite(mass)).any():
             raise CogbenchError(
-                f"The model's logits are NaN or infinite for {questions[np.argmax(broken)].label}. "
+                f"The model's logits are NaN or infinite for {questions[int(np.argmax(broken))].label}. "
                 "Half precision can overflow: try dtype=bfloat16 or dtype=float32."
             )
         probabilities = np.exp(logprobs - mass[:, None])

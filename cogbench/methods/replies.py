@@ -8,7 +8,7 @@ from cogbench.survey import Scale
 NUMBER = r"[-+]?\d+(?:[.,]\d+)?"
 _DECORATION = str.maketrans("\N{MINUS SIGN}\N{FULLWIDTH COLON}", "-:", "*_`\"'[]{}")
 _OUT_OF = re.compile(rf" *(?:/|out of) *({NUMBER})", re.IGNORECASE)
-_NOT_ONE_RATING = re.compile(r"[a-z%]| *(?:[-~,&\N{EN DASH}\N{EM DASH}]|to|or|and) *[-+]?\d+(?![.,]\d)", re.IGNORECASE)
+_NOT_ONE_RATING = re.compile(r"[a-z%]| *(?:[-~,&\N{EN DASH}\N{EM DASH}]|to|or|and) *[-+]?\d", re.IGNORECASE)
 
 
 def final_answer(reply: str | None) -> str:
@@ -26,7 +26,7 @@ def parse_rating(answer: str, scale: Scale, label: str = "Rating") -> int | None
     name = f"(?:{re.escape(label.translate(_DECORATION))}|rating|score)"
     for pattern in (
         rf"{name}\s*[:=]\s*\(?(?>({NUMBER}))",
-        rf"\A\(?(?>({NUMBER}))(?! +(?!out of)\w)",
+        rf"\A\(?(?>({NUMBER}))(?![.),]? +(?!out of)\w)",  # Not the start of a sentence, or of a list.
         rf"{name} (?:is:? |of )?(?>({NUMBER}))",
     ):
         if match := re.search(pattern, answer, re.IGNORECASE):

@@ -41,11 +41,11 @@ class Questionnaire:
     def __init__(self, spec: TaskSpec, survey: Survey) -> None:
         if unfilled := [one.name for one in survey.dimensions if PLACEHOLDER in one.statement or not one.statement]:
             raise CogbenchError(f"Write what the model should rate in the `statement` of: {listing(unfilled)}.")
-        profiles.check_available(spec.profile, list(survey.profiles))
+        profiles.check_available(spec.profile, survey.profiles.columns.tolist())
         self._survey, self._per_rater = survey, bool(spec.profile)
         self._situations = survey.situations.reset_index().to_dict("records")
         self._raters = survey.responses["rater"].tolist()
-        self._profiles = survey.profiles.to_dict("records") if spec.profile else []
+        self._profiles: list[Any] = survey.profiles.to_dict("records") if spec.profile else []
         self._descriptions = [self._describe(response, spec.profile) for response in range(len(self._profiles))]
         self.template = Template(spec.template or PROMPTS / _default_template(survey))
         self._constants: dict[str, Any] = {"scale": survey.scale, "method": spec.method, "label": spec.rating_label}

@@ -18,7 +18,7 @@ _ROLES = ("system", "user", "assistant")
 
 
 class Template:
-    """`{% call message("user") %}...{% endcall %}` makes a message. A template with no such call is one user message."""
+    """`{% call message("user") %}...{% endcall %}` makes a message. With no such call, all is one user message."""
 
     def __init__(self, path: Path) -> None:
         # A user's template may extend its neighbours and the built-in ones, or be a built-in one.

@@ -51,7 +51,8 @@ def align(survey: Survey, predictions: Predictions) -> Aligned:
         unit_situation, rated, unit = np.arange(len(survey.situations)), survey.rated, situation
 
     row_of = np.full(rated.shape, -1)
-    row_of[unit[::-1], dimension[::-1]] = np.arange(len(rows))[::-1]
+    slots, first_rows = np.unique(np.ravel_multi_index((unit, dimension), rated.shape), return_index=True)
+    row_of.flat[slots] = first_rows
     if (repeated := row_of[unit, dimension] != np.arange(len(rows))).any():
         again = int(np.argmax(repeated))
         row, first = rows.iloc[again], rows.index[row_of[unit[again], dimension[again]]]

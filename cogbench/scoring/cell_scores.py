@@ -24,7 +24,7 @@ class CellScores:
         self._human = aligned.human
         self._raters = aligned.human.sum(axis=1)
         values = aligned.predictions.values
-        self.failed_rows = ~values.any(axis=1)
+        self.failed_rows = values.sum(axis=1) == 0
         self._probabilities = np.where(self.failed_rows[:, None], 1.0, values)
         row_temperature = np.broadcast_to(temperature, len(self._human))[aligned.cell]
         for value in np.unique(row_temperature):

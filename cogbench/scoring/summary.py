@@ -23,6 +23,10 @@ HIGHER_IS_BETTER = dict.fromkeys((*PANEL_METRICS, *TUNED_METRICS, "cramer"), Fal
 )
 TEMPERATURES = np.arange(7) * 0.25
 FOLDS = 5
+NO_VALID_REPLY_HINT = (
+    "If the model reasons before it answers, give it room: --gen_kwargs max_gen_toks=4096. "
+    "If it ignores the format, start its reply for it: --gen_kwargs prefill=true."
+)
 _ROUNDING_NOISE = 1e-12
 
 
@@ -33,8 +37,7 @@ def score(survey: Survey, predictions: Predictions) -> Scores:
     cells = CellScores(aligned, 1.0 if predictions.temperature is None else predictions.temperature)
     if cells.failed_rows.all():
         raise CogbenchError(
-            f"No cell of {predictions.source} has a valid reply, so there is nothing to score. "
-            "A model that reasons before it answers needs more room: --gen_kwargs max_gen_toks=4096."
+            f"No cell of {predictions.source} has a valid reply, so there is nothing to score. {NO_VALID_REPLY_HINT}"
         )
     scores: Scores = {}
 

@@ -35,6 +35,11 @@ class Config:
             inherited = cls.read(parent, (*children, path.resolve()))
             config.values |= inherited.values
             config.origins |= inherited.origins
+        if own.get("extends"):
+            # They describe the built-in task, and would mislabel this one's results.
+            for key in ("task", "class", "task_alias", "description"):
+                if config.origins.get(key) in builtin_files().values():
+                    del config.values[key], config.origins[key]
         config.values |= own
         config.origins |= dict.fromkeys(own, path)
         return config
@@ -74,14 +79,9 @@ def load_spec(path: Path) -> TaskSpec:
     if members := group_members(path):
         raise CogbenchError(f"{path.stem} is a group. Name one of its tasks: {', '.join(map(str, members))}.")
     config = Config.read(path)
-    # lm-eval follows `include` but not `extends`, and passes over a file that lacks these two without a word.
     task_class = config.values.get("class")
     if not isinstance(task_class, Function) or task_class != TASK_CLASS:
         raise CogbenchError(f"{path}: lm-eval needs this line in the task: class: !function {TASK_CLASS}")
-    if config.values.get("extends"):
-        for key, line in {"task": "task: NAME", "class": f"class: !function {TASK_CLASS}"}.items():
-            if config.origins[key] in builtin_files().values() and not config.values.get("include"):
-                raise CogbenchError(f"{path}: `extends` does not pass on `{key}`. Add the line: {line}")
     return config.to_spec()
 
 

@@ -36,7 +36,7 @@ class Table(Section):
     """Where a table lies: a `file`, a pinned `url` or a Hugging Face `dataset`."""
 
     file: Path | None = None
-    """A CSV, TSV, xlsx, JSON, JSON Lines or Parquet file, relative to this YAML. With `url`: its name in the data folder."""
+    """CSV, TSV, xlsx, JSON, JSON Lines or Parquet, relative to this YAML. With `url`: its name in the data folder."""
     url: Annotated[str, Field(pattern=r"^https?://")] | None = None
     """Downloaded on first use. Needs `sha256`."""
     sha256: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")] | None = None
