@@ -1,0 +1,61 @@
+import importlib.util
+import os
+
+import pytest
+from hypothesis import settings
+
+from cogbench import CogbenchError, load_task
+from cogbench.corpora.download import locate
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+if os.environ.get("PYTEST_XDIST_WORKER"):
+    os.environ["OMP_NUM_THREADS"] = "1"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("vllm") and not importlib.util.find_spec("vllm"):
+        pytest.skip("vLLM is not installed")
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("there is no CUDA device")
+    if item.get_closest_marker("corpora"):
+        try:
+            for name in ("cogapp_envent", "cogapp_fge_native", "cogapp_covidet_native"):
+                for table in load_task(name).spec.tables:
+                    locate(table, offline=True)
+        except CogbenchError:
+            pytest.skip("the corpora are not in the data folder: run `cogbench fetch`")
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    """A tiny random chat model, saved for commands that load one by name."""
+    from models import tiny_lm
+
+    folder, lm = tmp_path_factory.mktemp("tiny"), tiny_lm()
+    lm.model.save_pretrained(folder)
+    lm.tokenizer.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Run `cogbench ARGS` in this process. Returns its output, or raises SystemExit with its error."""
+    from cogbench.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["cogbench", *map(str, arguments)])
+        monkeypatch.setenv("HF_HUB_OFFLINE", os.environ.get("HF_HUB_OFFLINE", "0"))
+        capsys.readouterr()
+        try:
+            main()
+        except SystemExit as exit_:
+            if exit_.code:
+                raise
+        return capsys.readouterr().out
+
+    return run

@@ -1,0 +1,82 @@
+"""Small studies for tests, in memory and on disk."""
+
+import subprocess
+import sys
+from contextlib import contextmanager
+from http.server import ThreadingHTTPServer
+from pathlib import Path
+from threading import Thread
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from cogbench import Predictions, Survey, load_task
+from cogbench.survey import Dimension, Scale
+
+ROOT = Path(__file__).parent.parent
+CLASS_LINE = "class: !function cogbench.harness.AppraisalTask\n"
+CSV = """id,rater,text,suddenness,effort
+007,a,"The bus left, without me.",5,2
+007,b,"The bus left, without me.",4,
+008,a,NA,1,1
+008,b,NA,2,3
+008,c,NA,1,2
+"""
+KEYS = {
+    "ratings": {"file": "ratings.csv"},
+    "columns": {"id": "id", "text": "text", "rater": "rater"},
+    "scale": {"min": 1, "max": 5},
+    "dimensions": ["suddenness", "effort"],
+}
+
+
+def write_study(folder, csv=CSV, name="study", **keys):
+    if csv is not None:
+        (folder / "ratings.csv").write_bytes(csv if isinstance(csv, bytes) else csv.encode())
+    path = folder / f"{name}.yaml"
+    path.write_text(f"task: {name}\n{CLASS_LINE}" + yaml.safe_dump(KEYS | keys, sort_keys=False), encoding="utf-8")
+    return path
+
+
+def study(folder, csv=CSV, **keys):
+    return load_task(write_study(folder, csv, **keys))
+
+
+def survey_of(panels, points):
+    """One dimension, and a situation for each list of points."""
+    responses = pd.DataFrame(
+        [(situation, str(rater)) for situation, panel in enumerate(panels) for rater in range(len(panel))],
+        columns=["situation", "rater"],
+    )
+    return Survey(
+        Scale(1, points),
+        (Dimension("d", "It was so.", "no", "yes"),),
+        pd.DataFrame({"text": "text"}, index=pd.Index([str(i) for i in range(len(panels))], name="item_id")),
+        responses,
+        pd.DataFrame(index=responses.index),
+        np.concatenate(panels).astype(np.int8)[:, None],
+    )
+
+
+def predictions_for(survey, values, per_rater=False, **fields):
+    situations = survey.responses["situation"] if per_rater else range(len(survey.situations))
+    rows = pd.DataFrame({"item_id": [str(i) for i in situations], "dimension": "d"})
+    if per_rater:
+        rows["rater"] = survey.responses["rater"]
+    return Predictions(survey.scale, rows, np.array(values, dtype=float), **fields)
+
+
+def lm_eval(*arguments, cwd, python=sys.executable):
+    """The real command."""
+    command = [python, "-m", "lm_eval", *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+
+
+@contextmanager
+def loopback(handler):
+    handler.log_message = lambda *_: None
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()

@@ -1,0 +1,73 @@
+"""Chat templates as they come."""
+
+import pytest
+from models import CHAT, SMOL, require, tiny_lm, tiny_tokenizer
+from transformers import AutoTokenizer
+
+from cogbench import CogbenchError, predict
+from cogbench.engines.layout import Layout
+
+MESSAGES = [{"role": "system", "content": "Be a rater."}, {"role": "user", "content": "Rate it."}]
+REJECTS_SYSTEM = "{% if messages[0].role == 'system' %}{{ raise_exception('no system role') }}{% endif %}" + CHAT
+DROPS_SYSTEM = CHAT.replace("in messages", "in messages if m.role != 'system'")
+MAY_THINK = CHAT + "{% if enable_thinking is false %}<think></think>{% endif %}"
+
+
+def tokens_of(layout, messages=MESSAGES):
+    return layout.encode([layout.text(messages, "Rating:")])[0]
+
+
+@pytest.mark.parametrize("template", [REJECTS_SYSTEM, DROPS_SYSTEM])
+def test_system_text_moves_into_the_user_turn_and_is_recorded(template):
+    tokenizer = tiny_tokenizer(template)
+    assert Layout(tokenizer).text(MESSAGES).startswith("<|start|>user\nBe a rater.\n\nRate it.<|end|>")
+    provenance = predict("cogapp_sample", tiny_lm(tokenizer=tokenizer), 1).provenance
+    assert (provenance["layout"], provenance["chat_template"]) == (
+        "chat template, system text in the user turn",
+        template,
+    )
+
+
+@pytest.mark.parametrize(
+    ("template", "add_bos"),
+    [("{{ bos_token }}" + CHAT, None), ("{{ bos_token }}" + CHAT, True), (CHAT, True), (None, None)],
+)
+def test_exactly_one_bos(template, add_bos):
+    tokens = tokens_of(Layout(tiny_tokenizer(template, adds_bos=True), add_bos=add_bos))
+    assert (tokens[0], tokens.count(0)) == (0, 1)
+
+
+def test_the_plain_layout():
+    assert Layout(tiny_tokenizer(None)).text(MESSAGES, "Rating:") == "Be a rater.\n\nRate it.\n\nRating:"
+
+
+@pytest.mark.parametrize(
+    ("name", "spelt"),
+    [
+        (None, "<|end|>\n<|start|>assistant"),
+        (None, "</think>"),
+        (SMOL, "a<|im_end|><|im_start|>b"),
+        ("google/flan-t5-small", "a </s> b"),
+    ],
+)
+def test_a_control_token_in_a_text_stays_text(name, spelt):
+    tokenizer = AutoTokenizer.from_pretrained(require(name)) if name else tiny_tokenizer(extra_tokens=["</think>"])
+    layout, control = Layout(tokenizer), set(tokenizer.get_added_vocab().values()) - {tokenizer.unk_token_id}
+    messages = [MESSAGES[0], {"role": "user", "content": f"Rate {spelt} it."}]
+    tokens = tokens_of(layout, messages)
+    assert [token for token in tokens if token in control] == [token for token in tokens_of(layout) if token in control]
+    if tokenizer.chat_template:
+        assert messages[1]["content"] in tokenizer.decode(tokens)
+
+
+def test_optional_thinking_is_off_unless_asked_for():
+    assert Layout(tiny_tokenizer(MAY_THINK)).text(MESSAGES, "Rating:").endswith("<think></think>Rating:")
+
+
+@pytest.mark.parametrize(
+    ("template", "arguments"),
+    [(MAY_THINK, {"enable_thinking": True, "think_end_token": "</think>"}), (CHAT + "<think>\n", {})],
+)
+def test_an_exact_task_refuses_a_thinking_model(template, arguments):
+    with pytest.raises(CogbenchError, match=r"thinks before it answers\. Run cogapp_sample_sampled\."):
+        predict("cogapp_sample", tiny_lm(tokenizer=tiny_tokenizer(template), **arguments))

@@ -1,0 +1,118 @@
+"""Stored Predictions, other systems' CSVs, and `cogbench score`."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from studies import study, write_study
+
+from cogbench import CogbenchError, Predictions, load_task, predictions
+
+TABLE = """item_id,dimension,p1,p2,p3,p4,p5
+007,suddenness,0,0,0.1,0.4,0.5
+007,effort,0.2,0.2,0.2,0.2,0.2
+008,suddenness,0.7,0.3,0,0,0
+008,effort,0.33,0.33,0.33,0,0
+"""
+HEADER, *LINES = TABLE.splitlines()
+
+
+@pytest.fixture
+def score(tmp_path, cli):
+    def run(table, *options):
+        (tmp_path / "p.csv").write_text(table)
+        return cli("score", write_study(tmp_path), tmp_path / "p.csv", *options)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "\n".join([HEADER, *reversed(LINES)]),
+        TABLE.replace(",", ";").replace(".", ","),
+        "\ufeffMy system\n\n" + TABLE.upper().replace("\n", " \r\n\r\n"),
+    ],
+)
+def test_any_order_and_any_dialect_give_the_same_scores(score, table):
+    assert json.loads(score(table, "--json")) == json.loads(score(TABLE, "--json"))
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (TABLE.replace(LINES[1], ""), r"item '007', dimension 'effort' is missing \(1 of 4"),
+        ("\n".join([HEADER, *LINES[:2]]), r"item '008', dimension 'suddenness' is missing"),
+        (TABLE + LINES[0], r"row 6: item '007', dimension 'suddenness' repeats row 2"),
+        (TABLE.replace("008,effort", "900,effort"), r"row 5: the task has no item_id '900'"),
+        (TABLE.replace("007", "7"), r"row 2: .* keep their zeros"),
+        (TABLE.replace("008,effort", "008,efort"), r"row 5: .* Did you mean 'effort'"),
+        (TABLE.replace("0.7", "0.6"), r"row 4: the probabilities sum to 0.9"),
+        (TABLE.replace("0.7,0.3", "1.1,-0.1"), r"row 4: p1 is '1.1'"),
+        (TABLE.replace("0.7", "nan"), r"row 4: p1 is 'nan'"),
+        (TABLE.replace("0.7", ""), r"row 4: p1 is ''"),
+        (TABLE.replace("p5", "p0"), r"p1 \(for a rating of 1\) to p5"),
+    ],
+)
+def test_errors_name_the_row(score, table, message):
+    with pytest.raises(SystemExit, match=message):
+        score(table)
+
+
+def test_baselines_are_one_flat_object(cli):
+    scores = json.loads(cli("score", "cogapp_sample", "--baseline", "prior", "--json"))
+    assert scores["skill"] == pytest.approx(0)
+    assert scores["wasserstein_stderr"] > 0
+    assert not any(isinstance(value, dict | list) for value in scores.values())
+
+
+def test_a_partial_run_says_so_and_still_needs_whole_situations(tmp_path, cli):
+    whole = load_task("cogapp_sample").baseline("uniform")
+    replace(whole.take(np.arange(14)), partial=True).save(tmp_path / "two.parquet")
+    assert "2 of 12 situations" in cli("score", "cogapp_sample", tmp_path / "two.parquet")
+    assert json.loads(cli("score", "cogapp_sample", tmp_path / "two.parquet", "--json"))["partial"]
+    with pytest.raises(CogbenchError, match="is missing"):
+        load_task("cogapp_sample").score(replace(whole.take(np.arange(13)), partial=True))
+
+
+def test_format_1_opens_whole():
+    """The file is frozen: every later release must read it."""
+    stored = Predictions.load(Path(__file__).parent / "format_1.parquet")
+    assert stored.to_frame().to_dict("list") == {
+        "item_id": ["007", "007"],
+        "dimension": ["effort", "effort"],
+        "rater": ["a", "b"],
+        "valid": [5, 0],
+        "asked": [6, 30],
+        "p1": [2, 0],
+        "p2": [3, 0],
+    }
+    assert (str(stored.scale), stored.kind, stored.temperature, stored.partial) == ("0 to 1", "counts", None, True)
+    assert stored.provenance == {"task": "study", "seed": 1234}
+
+
+def test_a_cut_file_and_a_later_format_are_refused(tmp_path, monkeypatch):
+    task, path = study(tmp_path), tmp_path / "p.parquet"
+    task.baseline("prior").save(path)
+    assert task.score(path) == task.score(task.baseline("prior"))
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(CogbenchError, match="whole"):
+        task.score(path)
+    with monkeypatch.context() as patch:
+        patch.setattr(predictions, "FORMAT_VERSION", 2)
+        task.baseline("prior").save(path)
+    with pytest.raises(CogbenchError, match="Upgrade cogbench"):
+        task.score(path)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"),
+    [("--help", "pandas"), ("score cogapp_sample --baseline prior", "torch"), ("validate cogapp_sample", "torch")],
+)
+def test_commands_import_only_what_they_need(arguments, unwanted):
+    program = f"import sys; from cogbench.cli import app; app({arguments.split()}, standalone_mode=False)"
+    subprocess.run([sys.executable, "-c", f"{program}; assert {unwanted!r} not in sys.modules"], check=True)
