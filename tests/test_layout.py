@@ -1,7 +1,7 @@
 """Chat templates as they come."""
 
 import pytest
-from models import CHAT, SMOL, require, tiny_lm, tiny_tokenizer
+from models import CHAT, SMOL, biased_lm, require, tiny_lm, tiny_tokenizer
 from transformers import AutoTokenizer
 
 from cogbench import CogbenchError, predict
@@ -11,6 +11,10 @@ MESSAGES = [{"role": "system", "content": "Be a rater."}, {"role": "user", "cont
 REJECTS_SYSTEM = "{% if messages[0].role == 'system' %}{{ raise_exception('no system role') }}{% endif %}" + CHAT
 DROPS_SYSTEM = CHAT.replace("in messages", "in messages if m.role != 'system'")
 MAY_THINK = CHAT + "{% if enable_thinking is false %}<think></think>{% endif %}"
+CHANNELS = (
+    "{% for m in messages %}<|start|>{{ m.role }}{{ '<|channel|>final' if m.role == 'assistant' }}<|message|>"
+    "{{ m.content }}<|end|>{% endfor %}{{ '<|start|>assistant' if add_generation_prompt }}"
+)
 
 
 def tokens_of(layout, messages=MESSAGES):
@@ -60,13 +64,31 @@ def test_a_control_token_in_a_text_stays_text(name, spelt):
         assert messages[1]["content"] in tokenizer.decode(tokens)
 
 
+def test_the_date_in_a_template_is_fixed():
+    assert Layout(tiny_tokenizer("{{ strftime_now('%Y-%m-%d') }}" + CHAT)).text(MESSAGES).startswith("2025-01-01")
+
+
+def test_a_reply_starts_where_the_template_would_put_it():
+    template = (
+        "{% for m in messages %}{{ ' ' ~ m.content if m.role == 'assistant' else '[' ~ m.content ~ ']' }}{% endfor %}"
+    )
+    assert Layout(tiny_tokenizer(template)).text(MESSAGES, "Rating:").endswith("[Rate it.] Rating:")
+
+
+def test_a_model_that_starts_to_think_by_itself_is_noticed():
+    tokenizer = tiny_tokenizer(extra_tokens=["<think>"])
+    assert not predict("cogapp_sample", biased_lm({"4": 1}, tokenizer=tokenizer), 1).provenance["thinking"]
+    with pytest.raises(CogbenchError, match="thinks before it answers"):
+        predict("cogapp_sample", biased_lm({"<think>": 1}, tokenizer=tokenizer), 1)
+
+
 def test_optional_thinking_is_off_unless_asked_for():
     assert Layout(tiny_tokenizer(MAY_THINK)).text(MESSAGES, "Rating:").endswith("<think></think>Rating:")
 
 
 @pytest.mark.parametrize(
     ("template", "arguments"),
-    [(MAY_THINK, {"enable_thinking": True, "think_end_token": "</think>"}), (CHAT + "<think>\n", {})],
+    [(MAY_THINK, {"enable_thinking": True, "think_end_token": "</think>"}), (CHAT + "<think>\n", {}), (CHANNELS, {})],
 )
 def test_an_exact_task_refuses_a_thinking_model(template, arguments):
     with pytest.raises(CogbenchError, match=r"thinks before it answers\. Run cogapp_sample_sampled\."):

@@ -38,6 +38,9 @@ def combined(name, replies):
         *("Rating: 4", "**Rating:** 4", "rating: [4]", "4", "Rating: 4/5", "Rating: 4 (Very)", "Rating: 4.0"),
         *("<think>maybe 2</think>Rating: 4", "Rating: 2?</think>\n\n4.", "Rating: 4 - Very much", "4 out of 5"),
         *("Sure! Rating:\n4\n\n5 would be too much.", "I would give a rating of 4.", '"Rating: 4"'),
+        *("Where a rating of 1 is not at all, I give it a rating of 4.", "Frustrating: 5\nRating: 4", "Rating - 4"),
+        *("[THINK]rating: 2[/THINK]Rating: 4", "Rating (1-5): 4", "### Rating\n4", "Rating: $\\boxed{4}$"),
+        *("Rating: <4>", "I would rate this 4 out of 5."),
     ],
 )
 def test_replies_that_mean_four(reply):
@@ -50,6 +53,8 @@ def test_replies_that_mean_four(reply):
         *("Rating: 7", "Rating: 10", "Rating: 4-5", "Rating: 3.5", "Rating: [Score]", "I was 2 hours late"),
         *("<think>Rating: 4", None, "", "Rating: 4/10", "Rating: 3 or 4", "2 hours late", "Rating: 3,5", "Rating: -1"),
         *("Rating: 3.5-4.0", "Rating: 4.0-5.0", "Rating: 4%", "1. The event was sudden.", "1) Read the text"),
+        *("A score of 1 means not at all. Let me", "1: Not at all\n5: Extremely", "Rating:\n1. Suddenness: 4"),
+        *("Rating: 1 (Not at all) to 5 (Extremely)", "<|channel|>analysis<|message|>Rating: 1"),
     ],
 )
 def test_invalid_replies(reply):
@@ -93,8 +98,26 @@ def test_avgconf():
     assert parse("avgconf", "Rating: 1, Confidence: 4") is parse("avgconf", "Rating: 1") is None
 
 
+@pytest.mark.parametrize(
+    ("name", "reply"),
+    [
+        ("avgconf", "Rating: 1, Confidence: 1 in 3"),
+        ("avgconf", "Rating: 1, Confidence: 0."),
+        ("verbalized", "1: 10%, 2: 10%, 3: 15%, 4: 40%, 5: 2"),
+        ("verbalized", "1: 1/10, 2: 1/10, 3: 1/5, 4: 1/2, 5: 1/10"),
+        ("verbalized", "1: 0-5%, 2: 5-10%, 3: 20%, 4: 30%, 5: 45%"),
+    ],
+)
+def test_cut_off_numbers_fractions_and_ranges_are_invalid(name, reply):
+    assert parse(name, reply) is None
+
+
+def test_a_preamble_is_not_the_ranking():
+    assert parse("pairrank", "The ratings 1, 2, 3, 4, 5:\nRanking: 5 > 4 > 3 > 2 > 1") == (4, 3, 2, 1, 0)
+
+
 def test_verbalized():
-    replies = ["Shares: 1: 50%, 2: 50%, 3: 0%, 4: 0%, 5: 0%", "5 (Extremely): 2\n4: 0\n3: 0\n2: 0\n1: 0"]
+    replies = ["Shares: 1: 50%, 2: 50%, 3: 0%, 4: 0%, 5: 0%", "5 (Extremely): 1.0\n4: 0\n3: 0\n2: 0\n1: 0"]
     assert combined("verbalized", replies) == pytest.approx([0.25, 0.25, 0, 0, 0.5])
     assert parse("verbalized", "1: 50%, 2: 50%") is parse("verbalized", "1: 0, 2: 0, 3: 0, 4: 0, 5: 0") is None
 

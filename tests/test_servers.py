@@ -19,21 +19,26 @@ def api(tmp_path, monkeypatch):
 
     class Api(BaseHTTPRequestHandler):
         faults, requests, refuses, honours_n, content = [], [], set(), True, "Rating: {}"
+        finish = "stop"
 
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             Api.requests.append(request)
-            status = Api.faults.pop(0) if Api.faults else 400 if Api.refuses & set(request) else 200
+            sent = {*request, *(message["role"] for message in request["messages"])}
+            status = Api.faults.pop(0) if Api.faults else 400 if Api.refuses & sent else 200
             if status == "slow":
                 time.sleep(1.5)
                 return
             draw = random.Random(request["seed"])
             contents = [Api.content and Api.content.format(draw.randint(1, 5)) for _ in range(request.get("n", 1))]
-            choices = [{"index": i, "message": {"content": content}} for i, content in enumerate(contents)]
-            self.send_response(status)
+            choices = [{"message": {"content": content}, "finish_reason": Api.finish} for content in contents]
+            body = {"choices": choices if Api.honours_n else choices[:1]}
+            if status != 200:
+                body = {"error": f"{status} {Api.refuses & sent} {self.headers['Authorization']}"}
+            self.send_response({"busy": 200, "content_filter": 400}.get(status, status))
             self.end_headers()
             with suppress(ConnectionError):
-                self.wfile.write(json.dumps({"choices": choices if Api.honours_n else choices[:1]}).encode())
+                self.wfile.write(json.dumps(body).encode())
 
         @staticmethod
         def run(method="sampled", csv=CSV, backend=LocalChatCompletion, arguments=(), **settings):
@@ -44,7 +49,7 @@ def api(tmp_path, monkeypatch):
         yield Api
 
 
-@pytest.mark.parametrize("dialect", [{}, {"honours_n": False}, {"refuses": {"n"}}, {"refuses": {"n", "top_k"}}])
+@pytest.mark.parametrize("dialect", [{}, {"honours_n": False}, {"refuses": {"n"}}, {"refuses": {"min_p", "system"}}])
 def test_samples_vary_and_a_run_repeats(api, dialect):
     for name, value in dialect.items():
         setattr(api, name, value)
@@ -63,7 +68,7 @@ def test_requests_turn_the_servers_own_sampling_defaults_off(api):
     assert [message["role"] for message in api.requests[0]["messages"]] == ["system", "user"]
 
 
-@pytest.mark.parametrize("faults", [[429], [500, 503], ["slow"]])
+@pytest.mark.parametrize("faults", [[429], [500, 503], ["slow"], ["busy"]])
 def test_passing_faults_are_retried(api, faults):
     expected = api.run().values
     api.faults += [200, *faults]
@@ -72,9 +77,10 @@ def test_passing_faults_are_retried(api, faults):
 
 
 @pytest.mark.parametrize(("status", "requests"), [(500, 3), (401, 1)])
-def test_a_lasting_fault_stops_the_run(api, status, requests):
+def test_a_lasting_fault_stops_the_run(api, monkeypatch, status, requests):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-made-up")
     api.faults += [status] * 10
-    with pytest.raises(CogbenchError, match=f"HTTPError {status}"):
+    with pytest.raises(CogbenchError, match=rf"situation '007'.* {status}.* Bearer \[redacted]"):
         api.run()
     assert len(api.requests) == requests
 
@@ -86,12 +92,33 @@ def test_a_lasting_fault_stops_the_run(api, status, requests):
         ("<think>maybe 2</think>Rating: 4", {}, 30),
         ("<think>Rating: 4", {}, 0),
         ("Rating: 2 ◁/think▷ Rating: 4", {"think_end_token": "◁/think▷"}, 30),
-        ("Rating: 4, or is it", {"think_end_token": "◁/think▷"}, 0),
+        ("Rating: 4", {"think_end_token": "◁/think▷"}, 30),
     ],
 )
 def test_null_content_and_reasoning(api, content, arguments, valid):
     api.content = content
     assert api.run(arguments=arguments).values[0].tolist() == [0, 0, 0, valid, 0]
+
+
+def test_reasoning_that_was_cut_short_is_no_answer(api):
+    api.content, api.finish = "Rating: 4, or is it", "length"
+    assert not api.run(arguments={"think_end_token": "</think>"}).values.any()
+    assert api.requests[0]["chat_template_kwargs"] == {"enable_thinking": True}
+
+
+def test_only_what_the_server_refuses_is_dropped_and_that_is_recorded(api):
+    api.refuses = {"min_p", "system"}
+    assert (
+        api.run(extra_body={"reasoning_effort": "low"}).provenance["engine"] == "server, which refuses: min_p, system"
+    )
+    last = api.requests[-1]
+    assert last.items() >= {"top_k": -1, "n": 30, "reasoning_effort": "low"}.items()
+    assert last["messages"][0]["content"].count("Put yourself") == 2
+
+
+def test_a_filtered_prompt_is_a_failed_cell(api):
+    api.faults += [200, 200, 200, *["content_filter"] * 5]
+    assert api.run().rows["valid"].tolist() == [30, 30, 30, 0]
 
 
 def test_an_exact_task_is_refused_before_any_request(api):

@@ -2,11 +2,13 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,8 +18,10 @@ from lm_eval.utils import simple_parse_args_string
 from models import SMOL, brute_force, real_lm, require
 from scipy.stats import chisquare
 from studies import lm_eval, study
+from transformers import AutoTokenizer, MistralConfig
 
 from cogbench import Predictions, load_task, predict
+from cogbench.harness.backends import _layout
 from cogbench.harness.run import Run
 
 pytestmark = pytest.mark.vllm
@@ -71,7 +75,7 @@ def server(narrow_model, tmp_path_factory):
 @pytest.fixture
 def short(tmp_path):
     (tmp_path / "short.j2").write_text(
-        "Rate from 1 to 5, as 'Rating: N'. {{ text }} {{ dimension.name }} {{ method[:0] }}"
+        "Rate from 1 to 5, as 'Rating: N'. {{ text }} {{ dimension.name }} {{ statement[:0] }}"
     )
     return lambda **keys: study(tmp_path, template="short.j2", **keys)
 
@@ -108,6 +112,21 @@ def test_temperature_zero_gives_the_same_reply_as_transformers(vllm, tmp_path):
         Run(task, lm, settings).answer([0], keep_replies=True)[0].estimates[0].replies for lm in (vllm, real_lm(SMOL))
     ]
     assert replies[0] == replies[1]
+
+
+def test_a_tokenizer_in_mistrals_format_gets_its_chat_template(tmp_path):
+    """vLLM installs mistral_common, which transformers then prefers."""
+    import mistral_common
+    from vllm.tokenizers.mistral import MistralTokenizer
+
+    shutil.copy(max(Path(mistral_common.__file__).parent.glob("data/tekken*.json")), tmp_path / "tekken.json")
+    (tmp_path / "chat_template.jinja").write_text("{{ bos_token }}[INST]{{ messages[-1].content }}[/INST]")
+    MistralConfig().save_pretrained(tmp_path)
+    messages = [{"role": "user", "content": "Rate it."}]
+    for tokenizer in (AutoTokenizer.from_pretrained(tmp_path), MistralTokenizer.from_pretrained(tmp_path)):
+        layout = _layout(SimpleNamespace(tokenizer=tokenizer))
+        own = getattr(tokenizer, "transformers_tokenizer", tokenizer).apply_chat_template(messages)["input_ids"]
+        assert layout.encode([layout.text(messages)]) == [own]
 
 
 def test_the_stock_command(tmp_path):

@@ -11,11 +11,13 @@ class OneDnnLinear(TorchFunctionMode):
     """Sends linear layers to oneDNN. PyTorch's default, MKL, runs at half that speed on AMD processors."""
 
     def __torch_function__(self, func: Callable[..., Any], _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func is torch.nn.functional.linear and not kwargs and all(map(_suits, args[:2])):
+        if func is torch.nn.functional.linear and not kwargs and _suits(*args[:2]):
             return func(args[0].to_mkldnn(), *args[1:]).to_dense()
         return func(*args, **kwargs or {})
 
 
-def _suits(tensor: torch.Tensor) -> bool:
-    plain = type(tensor) in (torch.Tensor, torch.nn.Parameter)
-    return plain and tensor.is_cpu and tensor.dtype == torch.float32 and tensor.numel() > 0
+def _suits(*tensors: torch.Tensor) -> bool:
+    return not torch.is_autocast_enabled("cpu") and all(
+        type(one) in (torch.Tensor, torch.nn.Parameter) and one.is_cpu and one.dtype == torch.float32 and one.numel()
+        for one in tensors
+    )

@@ -3,7 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,7 @@ class Sampling:
     Attributes:
         opening: how a well-formed reply starts. It is written for the model under `prefill` or a `grammar`.
         grammar: what may follow the opening. An engine that cannot enforce it draws free replies.
+        extra: more parameters for a server.
         round: replies of another round are independent of these.
     """
 
@@ -48,6 +49,7 @@ class Sampling:
     opening: str = ""
     prefill: bool = False
     grammar: Grammar | None = None
+    extra: dict[str, Any] = field(default_factory=dict)
     round: int = 0
 
     def seed_for(self, prompt: Prompt) -> int:

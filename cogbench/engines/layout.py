@@ -1,7 +1,9 @@
 """From chat messages to the text and the tokens that a model reads."""
 
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from datetime import date
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +16,10 @@ Messages = Sequence[dict[str, str]]
 
 # A Unicode non-character. It marks where the text is tokenized in two parts, and never reaches the model.
 _CUT = "\ufdd0"
+_FINAL_CHANNEL = "<|channel|>final<|message|>"
+# Some templates write today's date into the prompt, which would change the scores from day to day.
+_TODAY = re.compile(r"""strftime_now\((["'])(.*?)\1\)""")
+_TEMPLATE_DATE = date(2025, 1, 1)
 _PROBE = [{"role": "system", "content": "SYSTEM TEXT"}, {"role": "user", "content": "USER TEXT"}]
 
 
@@ -26,6 +32,13 @@ def system_into_user(messages: Messages) -> Messages:
     if len(messages) < 2 or messages[0]["role"] != "system":
         return messages
     return [{"role": "user", "content": f"{messages[0]['content']}\n\n{messages[1]['content']}"}, *messages[2:]]
+
+
+def keeps_system_message(render: Callable[[Messages], Any]) -> bool:
+    try:
+        return "SYSTEM TEXT" in str(render(_PROBE))
+    except TemplateError:
+        return False
 
 
 class Layout:
@@ -45,10 +58,14 @@ class Layout:
         self.template = None if seq2seq else template or (tokenizer.chat_template and tokenizer.get_chat_template())
         # Templates that can think do so unless told not to, and the paper's protocol has no reasoning.
         self._template_args = {"enable_thinking": think_end is not None, **(template_args or {})}
-        self._folds_system = bool(self.template) and not self._keeps_system_message()
-        tail = self.text(_PROBE).rpartition("USER TEXT")[2]
+        self._folds_system = bool(self.template) and not keeps_system_message(self._apply_template)
+        tail, lead_in = self.text(_PROBE).rpartition("USER TEXT")[2], self._lead_in()
+        # Some templates put a space before a reply, and leave it to the model to write.
+        self._before_opening = lead_in if lead_in.isspace() else ""
         asked = self._template_args["enable_thinking"]
         self.think_end = (think_end or THINK_END) if asked or tail.rstrip().endswith(THINK_START) else None
+        if lead_in == _FINAL_CHANNEL:
+            self.think_end = _FINAL_CHANNEL
         self._head, self._tail = self._special_tokens(add_bos)
 
     def text(self, messages: Messages, opening: str = "") -> str:
@@ -56,7 +73,8 @@ class Layout:
         if not self.template:
             return plain_text(marked) + opening
         try:
-            return self._apply_template(system_into_user(marked) if self._folds_system else marked) + opening
+            text = self._apply_template(system_into_user(marked) if self._folds_system else marked)
+            return text + (opening and self._before_opening + opening)
         except TemplateError as error:
             raise CogbenchError(f"The model's chat template refuses the task's messages: {error}") from None
 
@@ -107,17 +125,22 @@ class Layout:
     def _apply_template(self, messages: Messages) -> str:
         return self.tokenizer.apply_chat_template(
             list(messages),
-            chat_template=self.template,
+            chat_template=_TODAY.sub(lambda call: json.dumps(_TEMPLATE_DATE.strftime(call[2])), str(self.template)),
             tokenize=False,
-            add_generation_prompt=True,
+            add_generation_prompt=messages[-1]["role"] == "user",
             **self._template_args,
         )
 
-    def _keeps_system_message(self) -> bool:
+    def _lead_in(self) -> str:
+        """What the template writes between the opened turn and a reply's text."""
+        if not self.template:
+            return ""
         try:
-            return "SYSTEM TEXT" in self._apply_template(_PROBE)
+            opened = self._apply_template(_PROBE[1:])
+            answered = self._apply_template([*_PROBE[1:], {"role": "assistant", "content": "REPLY TEXT"}])
         except TemplateError:
-            return False
+            return ""
+        return answered.partition("REPLY TEXT")[0].removeprefix(opened)
 
     def _special_tokens(self, add_bos: bool | None) -> tuple[list[int], list[int]]:
         """What goes before and after the text. A chat template writes its own, and a decoder must not see an end."""

@@ -1,9 +1,10 @@
 """Sampling from an OpenAI-compatible server."""
 
 import logging
+import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any
 
@@ -11,88 +12,102 @@ import requests
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from cogbench.engines.interface import Replies, Sampling, derive_seed
+from cogbench.engines.layout import system_into_user
+from cogbench.engines.text_engine import Input
 from cogbench.errors import CogbenchError, excerpt
 
 logger = logging.getLogger(__name__)
 
 # A server may fill these from the model's generation_config.json, unless a request turns them off.
-_NEUTRAL = {"top_k": -1, "top_p": 1.0, "min_p": 0.0, "repetition_penalty": 1.0}
-_MOST_REPLIES_PER_REQUEST = 128
+_NEUTRAL = {"top_k": -1, "min_p": 0.0, "repetition_penalty": 1.0, "top_p": 1.0}
+_REPLIES_PER_REQUEST = (128, 8, 1)
 _LONGEST_WAIT_SECONDS = 60
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """Which optional parameters the server takes."""
-
-    neutral: bool
-    n: bool
-
-
-_DIALECTS = [Dialect(neutral, n) for n in (True, False) for neutral in (True, False)]
+_FILTERED = re.compile(r"content[ _](filter|policy|management policy)", re.IGNORECASE)
 
 
 @dataclass
 class Server:
-    """`post(input, options, seed)` makes one request and returns its replies."""
+    """`post(input, options)` makes one request and returns its replies.
 
-    post: Callable[[Any, dict[str, Any], int], list[str | None]]
+    The first prompt finds out what the server refuses. `optional` holds more parameters that it may go without.
+    """
+
+    post: Callable[[Any, dict[str, Any]], list[str | None]]
     concurrency: int
     attempts: int
-    _dialect: Dialect | None = None
+    secrets: Sequence[str] = ()
+    optional: dict[str, Any] = field(default_factory=dict)
+    _refused: list[str] = field(default_factory=list)
+    _probed: bool = False
 
     @property
     def name(self) -> str:
-        return (
-            "server" if self._dialect is None or self._dialect.neutral else "server, with its own top-k and penalties"
-        )
+        return "server" + (f", which refuses: {', '.join(dict.fromkeys(self._refused))}" if self._refused else "")
 
-    def __call__(self, inputs: Sequence[Any], seeds: Sequence[int], sampling: Sampling) -> Replies:
+    def __call__(self, inputs: Sequence[Input], sampling: Sampling) -> Replies:
         pool = ThreadPoolExecutor(max(1, self.concurrency))
         try:
-            first = [] if self._dialect else [self._find_dialect(inputs[0], seeds[0], sampling)]
-            return first + list(pool.map(self._replies, inputs[len(first) :], seeds[len(first) :], repeat(sampling)))
-        except requests.RequestException as error:
-            said = (
-                "" if error.response is None else f" {error.response.status_code}: {excerpt(error.response.text, 300)}"
-            )
-            raise CogbenchError(
-                f"The server failed with {type(error).__name__}{said}. Check `base_url`, `model` and the key; "
-                "for passing faults raise `max_retries` or `timeout` in --model_args."
-            ) from None
+            first = [] if self._probed else [self._replies(inputs[0], sampling)]
+            self._probed = True
+            return first + list(pool.map(self._replies, inputs[len(first) :], repeat(sampling)))
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _find_dialect(self, input_: Any, seed: int, sampling: Sampling) -> list[str | None]:
-        for self._dialect in _DIALECTS[:-1]:
-            try:
-                return self._replies(input_, seed, sampling)
-            except requests.HTTPError as error:
-                if error.response.status_code not in (400, 422):
-                    raise
-                logger.info("The server refuses %s. Trying with fewer parameters.", self._dialect)
-        self._dialect = _DIALECTS[-1]
-        return self._replies(input_, seed, sampling)
-
-    def _replies(self, input_: Any, seed: int, sampling: Sampling) -> list[str | None]:
+    def _replies(self, input_: Input, sampling: Sampling) -> list[str | None]:
         """Each request has its own seed. Some servers ignore `n`, so it asks until it has enough."""
-        assert self._dialect
-        wanted = {name: getattr(sampling, name, None) for name in _NEUTRAL}
-        options = {name: value for name, value in wanted.items() if value not in (None, _NEUTRAL[name])}
-        options = (_NEUTRAL if self._dialect.neutral else {}) | options
-        options |= {"temperature": sampling.temperature, "max_tokens": sampling.max_tokens}
         count = 1 if sampling.temperature == 0 else sampling.replies
-        retrying = Retrying(
-            retry=retry_if_exception(_is_passing),
-            stop=stop_after_attempt(self.attempts),
-            wait=_wait,
-            reraise=True,
-        )
+        retrying = Retrying(retry=retry_if_exception(_is_passing), stop=stop_after_attempt(self.attempts), wait=_wait)
         replies: list[str | None] = []
         while len(replies) < count:
-            n = {"n": min(count - len(replies), _MOST_REPLIES_PER_REQUEST)} if self._dialect.n else {}
-            replies += retrying(self.post, input_, options | n, derive_seed(seed, len(replies))) or [None]
+            content = system_into_user(input_.content) if "system" in self._refused else input_.content
+            options = self._options(sampling, count - len(replies), derive_seed(input_.seed, len(replies)))
+            try:
+                replies += retrying.copy(reraise=True)(self.post, content, options) or [None]
+            except requests.RequestException as error:
+                complaint = "" if error.response is None else error.response.text
+                refusal = error.response is not None and error.response.status_code in (400, 422)
+                if refusal and _FILTERED.search(complaint):
+                    return [None] * sampling.replies
+                if self._probed or not refusal or not self._go_without(complaint, content):
+                    raise self._failure(error, input_.label) from None
         return replies[:count] * (sampling.replies // count)
+
+    def _options(self, sampling: Sampling, count: int, seed: int) -> dict[str, Any]:
+        offered = {**_NEUTRAL, **self.optional, "seed": seed}
+        options = {name: value for name, value in offered.items() if name not in self._refused}
+        if (most := _REPLIES_PER_REQUEST[self._refused.count("n")]) > 1:
+            options["n"] = min(count, most)
+        # What the user has set is never dropped.
+        chosen = {
+            name: value for name in _NEUTRAL if (value := getattr(sampling, name, None)) not in (None, _NEUTRAL[name])
+        }
+        return (
+            options
+            | chosen
+            | {"temperature": sampling.temperature, "max_tokens": sampling.max_tokens, **sampling.extra}
+        )
+
+    def _go_without(self, complaint: str, content: Any) -> bool:
+        """Give up what the complaint names or, failing that, the least standard thing left."""
+        left = [
+            name for name in (*self.optional, *_NEUTRAL, "n", "seed") if self._refused.count(name) < 1 + (name == "n")
+        ]
+        if isinstance(content[0], dict) and content[0]["role"] == "system":
+            left.append("system")
+        named = [name for name in left if re.search(rf"(?<![\w\\]){name}\b", complaint, re.IGNORECASE)]
+        self._refused += (named or left)[:1]
+        if left:
+            logger.info("The server refused a request. Trying without: %s", ", ".join(self._refused))
+        return bool(left)
+
+    def _failure(self, error: requests.RequestException, label: str) -> CogbenchError:
+        said = "" if error.response is None else f" {error.response.status_code}: {error.response.text}"
+        for secret in self.secrets:
+            said = said.replace(secret, "[redacted]")
+        return CogbenchError(
+            f"The server failed on {label}, with {excerpt(type(error).__name__ + said, 400)}. Check `base_url`, "
+            "`model` and the key; for passing faults raise `max_retries` or `timeout` in --model_args."
+        )
 
 
 def _is_passing(error: BaseException) -> bool:

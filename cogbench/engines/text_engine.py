@@ -17,11 +17,20 @@ _CONTROL_TOKEN = re.compile(
 )
 
 
+@dataclass(frozen=True)
+class Input:
+    """One prompt to sample from: a string, tokens or chat messages."""
+
+    content: Any
+    label: str
+    seed: int
+
+
 class TextSampler(Protocol):
     @property
     def name(self) -> str: ...
 
-    def __call__(self, inputs: Sequence[Any], seeds: Sequence[int], sampling: Sampling) -> Replies: ...
+    def __call__(self, inputs: Sequence[Input], sampling: Sampling) -> Replies: ...
 
 
 @dataclass
@@ -61,11 +70,14 @@ class TextEngine(Engine):
 
     def sample(self, prompts: Sequence[Prompt], sampling: Sampling) -> Replies:
         opening = sampling.opening if self._prefills(sampling) else ""
-        inputs = [self._input(prompt) + opening if opening else self._input(prompt) for prompt in prompts]
+        contents = [self._input(prompt) + opening if opening else self._input(prompt) for prompt in prompts]
+        inputs = [
+            Input(one, prompt.label, sampling.seed_for(prompt)) for one, prompt in zip(contents, prompts, strict=True)
+        ]
         free = replace(sampling, max_tokens=sampling.free_tokens(thinking=bool(self.think_end)), grammar=None)
         return [
             [None if text is None else mark_thinking(opening + text, self.think_end) for text in texts]
-            for texts in self.sampler(inputs, [sampling.seed_for(prompt) for prompt in prompts], free)
+            for texts in self.sampler(inputs, free)
         ]
 
     def describe_sampling(self, sampling: Sampling) -> dict[str, Any]:

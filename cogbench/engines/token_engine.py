@@ -2,12 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from cogbench.engines.answers import Query, build_queries, without_longer_answers
-from cogbench.engines.interface import FREE_REPLY_TOKENS, Engine, Logprobs, Prompt, Replies, Sampling, mark_thinking
+from cogbench.engines.interface import (
+    FREE_REPLY_TOKENS,
+    THINK_END,
+    THINK_START,
+    Engine,
+    Logprobs,
+    Prompt,
+    Replies,
+    Sampling,
+    mark_thinking,
+)
 from cogbench.engines.layout import Layout
 from cogbench.errors import CogbenchError
 
@@ -49,6 +59,16 @@ class TokenEngine(Engine):
     sampler: Sampler
     context_length: int
     prompts_per_call: int
+
+    def noticing_thinking(self, scorer: Scorer) -> Self:
+        """Some models open their reasoning themselves, whatever their template does."""
+        layout, vocabulary = self.layout, self.layout.tokenizer.get_added_vocab()
+        for start, end in ((THINK_START, THINK_END), ("[THINK]", "[/THINK]")):
+            if layout.template and not layout.think_end and start in vocabulary:
+                (question,) = layout.encode([layout.text([{"role": "user", "content": "Is 91 a prime number?"}])])
+                if scorer([Query(question, ((vocabulary[start],),))])[0, 0] > np.log(0.5):
+                    layout.think_end = end
+        return self
 
     def why_not_score(self, answers: Sequence[str]) -> str | None:
         return "this model thinks before it answers" if self.layout.think_end else None

@@ -57,7 +57,7 @@ def _decode(
     rows = [row for row, group in enumerate(groups) if group]
     groups, logits, leaves = [groups[row] for row in rows], logits[rows], leaves[rows]
     positions, visible = tree.depths[leaves], tree.visible(leaves, walk.keys)
-    memory = walk.memory.only(np.ones(len(walk.keys), dtype=bool))
+    memory = walk.memory.fork()
     while True:
         picker.pick(logits, groups)
         branches: dict[tuple[int, int], list[Stream]] = defaultdict(list)
@@ -70,6 +70,7 @@ def _decode(
         parents, tokens = np.array(list(branches)).T.copy()
         groups, positions, visible = list(branches.values()), positions[parents] + 1, visible[parents]
         if (needed := visible.max(axis=0)).mean() < 0.8:
-            memory, visible = memory.only(needed), visible[:, needed]
+            memory.keep(needed)
+            visible = visible[:, needed]
         visible = np.hstack([visible, np.eye(len(groups), dtype=bool)])
         logits = model.read(memory, tokens, positions, visible, np.arange(len(groups)))

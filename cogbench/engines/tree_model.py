@@ -37,16 +37,18 @@ class Memory:
     cache: Any
     positions: Nodes
 
-    def only(self, keep: NDArray[np.bool_]) -> "Memory":
-        """A new Memory. This one stays whole."""
+    def fork(self) -> "Memory":
+        """A Memory that can grow or shrink while this one stays as it is. The tensors are shared."""
         cache = copy.copy(self.cache)
         cache.layers = [copy.copy(layer) for layer in self.cache.layers]
-        if not keep.all():
-            count = int(keep.sum())
-            index = slice(count) if keep[:count].all() else torch.from_numpy(np.flatnonzero(keep))
-            for layer in cache.layers:
-                layer.keys, layer.values = layer.keys[:, :, index], layer.values[:, :, index]
-        return Memory(cache, self.positions[keep])
+        return Memory(cache, self.positions)
+
+    def keep(self, flags: NDArray[np.bool_]) -> None:
+        count = int(flags.sum())
+        index = slice(count) if flags[:count].all() else torch.from_numpy(np.flatnonzero(flags))
+        for layer in self.cache.layers:
+            layer.keys, layer.values = layer.keys[:, :, index], layer.values[:, :, index]
+        self.positions = self.positions[flags]
 
 
 class TreeModel:
@@ -93,11 +95,11 @@ class TreeModel:
             input_ids=self._tensor(tokens)[None],
             position_ids=self._tensor(positions)[None],
             attention_mask=self._masks(visible, positions, memory.positions),
-            logits_to_keep=self._tensor(rows),
+            logits_to_keep=rows,  # Not a tensor, since the last layer may be on another device.
             use_cache=True,
             **{self._cache_argument: memory.cache},
         ).logits[0]
-        return logits if len(logits) == len(rows) else logits[self._tensor(rows)]
+        return logits if len(logits) == len(rows) else logits[rows]
 
     def _masks(self, visible: NDArray[np.bool_], positions: Nodes, key_positions: Nodes) -> Any:
         if not self._window or self._layer_kinds == {"full_attention"} or positions.max() < self._window:
@@ -138,7 +140,8 @@ class TreeWalk:
 
     def forget_finished_branches(self) -> None:
         on_path = self._tree.ends[self.keys] > self.done
-        self.keys, self.memory = self.keys[on_path], self.memory.only(on_path)
+        self.keys = self.keys[on_path]
+        self.memory.keep(on_path)
 
 
 @contextmanager

@@ -1,20 +1,16 @@
 """Choosing the engine for one of lm-eval's models."""
 
-import json
 import logging
 import sys
 from collections.abc import Sequence
-from copy import copy
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
-
-import requests
 
 from cogbench.engines.answers import Query
 from cogbench.engines.checked import FULL_PRECISION, HALF_PRECISION, CheckedScorer
-from cogbench.engines.interface import Engine, Logprobs
-from cogbench.engines.layout import Layout, Messages, plain_text, system_into_user
-from cogbench.engines.server import Server
+from cogbench.engines.interface import THINK_END, Engine, Logprobs
+from cogbench.engines.layout import Layout, Messages, keeps_system_message, plain_text, system_into_user
 from cogbench.engines.text_engine import TextEngine
 from cogbench.engines.token_engine import Draw, TokenEngine
 from cogbench.errors import CogbenchError
@@ -24,33 +20,53 @@ from cogbench.harness.plain import FromTokens, PlainSampler, PlainScorer, text_l
 logger = logging.getLogger(__name__)
 
 
-def engine_for(lm: Any) -> Engine:
+def engine_for(lm: Any, model_args: dict[str, Any] | None = None) -> Engine:
+    if not hasattr(lm, "loglikelihood"):
+        raise CogbenchError("The model must be one of lm-eval's, such as lm_eval.models.huggingface.HFLM(NAME).")
     if is_a(lm, "huggingface", "HFLM") and hasattr(lm.model, "get_output_embeddings"):
         return _transformers_engine(with_own_output_layer(lm))
     if is_a(lm, "vllm_causallms", "VLLM"):
         return _vllm_engine(lm)
     if is_a(lm, "api_models", "TemplateAPI"):
-        return _api_engine(lm)
+        return _api_engine(lm, model_args or {})
     if hasattr(lm, "_loglikelihood_tokens") and hasattr(getattr(lm, "tokenizer", None), "get_chat_template"):
         sampler = FromTokens(PlainSampler(lm), lm.tokenizer)
         return TokenEngine(_layout(lm), PlainScorer(lm, {}), sampler, getattr(lm, "max_length", sys.maxsize), 256)
     return _text_engine(lm)
 
 
+def _template_args(lm: Any) -> dict[str, Any]:
+    thinking = getattr(lm, "enable_thinking", None)
+    return (getattr(lm, "chat_template_args", None) or {}) | ({} if thinking is None else {"enable_thinking": thinking})
+
+
+def _with_chat_template(tokenizer: Any) -> Any:
+    """Mistral's own tokenizers have no template as text. The same model's transformers tokenizer has the same ids."""
+    if type(tokenizer).__name__ not in ("MistralCommonBackend", "MistralTokenizer"):
+        return tokenizer
+    from transformers import AutoTokenizer
+
+    own = getattr(tokenizer, "transformers_tokenizer", tokenizer)
+    try:
+        converted = AutoTokenizer.from_pretrained(own.name_or_path, mistral_format=False)
+    except (OSError, ValueError):
+        converted = None
+    if converted is None or not converted.chat_template:
+        raise CogbenchError(
+            "This model's tokenizer is in Mistral's format, and has no chat template for transformers. "
+            "Give one that has as tokenizer=NAME in --model_args, or serve the model and run a _sampled task."
+        )
+    return converted
+
+
 def _layout(lm: Any) -> Layout:
-    template_args = dict(getattr(lm, "chat_template_args", None) or {})
-    if getattr(lm, "enable_thinking", None) is not None:
-        template_args["enable_thinking"] = lm.enable_thinking
     think_end = getattr(lm, "think_end_token", None)
     return Layout(
-        lm.tokenizer,
+        _with_chat_template(lm.tokenizer),
         seq2seq=getattr(lm, "backend", None) == "seq2seq",
-        # lm-eval's API models say False where the user has said nothing.
-        add_bos=getattr(lm, "add_bos_token", None) or None
-        if hasattr(lm, "base_url")
-        else getattr(lm, "add_bos_token", None),
+        add_bos=getattr(lm, "add_bos_token", None),
         template=getattr(lm, "hf_chat_template", None),
-        template_args=template_args,
+        template_args=_template_args(lm),
         think_end=lm.tokenizer.decode([think_end]) if isinstance(think_end, int) else think_end,
     )
 
@@ -67,12 +83,14 @@ def _transformers_engine(lm: Any) -> Engine:
             with float32_logits(lm.model, {token for query in queries for path in query.paths for token in path}):
                 return super().__call__(queries)
 
-    plain = PreciseScorer(lm, {"batch_size_per_gpu": 8} if lm.batch_size == 1 else {})
+    plain = PreciseScorer(
+        lm, {"softmax_dtype": torch.float32} | ({"batch_size_per_gpu": 8} if lm.batch_size == 1 else {})
+    )
     prompts_per_call = 256 if lm.device.type == "cpu" else 1024
     if reason := why_not_tree(lm.model):
         logger.warning("The prefix tree does not suit this model: %s. The plain path is slower.", reason)
         sampler = TransformersSampler(lm.model, lm.tokenizer, lm.device, lambda _: None)
-        return TokenEngine(_layout(lm), plain, sampler, lm.max_length, prompts_per_call // 4)
+        return TokenEngine(_layout(lm), plain, sampler, lm.max_length, prompts_per_call // 4).noticing_thinking(plain)
 
     model = TreeModel(lm.model, lm.device, lm.mixed_precision_dtype)
     precise = (lm.mixed_precision_dtype or lm.model.dtype) in (torch.float32, torch.float64)
@@ -87,7 +105,7 @@ def _transformers_engine(lm: Any) -> Engine:
         return model if scorer.is_fast else None
 
     sampler = TransformersSampler(lm.model, lm.tokenizer, lm.device, tree_for)
-    return TokenEngine(_layout(lm), scorer, sampler, lm.max_length, prompts_per_call)
+    return TokenEngine(_layout(lm), scorer, sampler, lm.max_length, prompts_per_call).noticing_thinking(plain)
 
 
 def _vllm_engine(lm: Any) -> Engine:
@@ -108,54 +126,37 @@ def _vllm_engine(lm: Any) -> Engine:
         sampler = VllmSampler(generate)
     # With data parallelism, lm-eval starts new engines for every call.
     prompts_per_call = sys.maxsize if lm.data_parallel_size > 1 else 1024
-    return TokenEngine(_layout(lm), scorer, sampler, lm.max_length, prompts_per_call)
+    engine = TokenEngine(_layout(lm), scorer, sampler, lm.max_length, prompts_per_call)
+    return engine.noticing_thinking(VllmScorer(generate))
 
 
-def _api_engine(lm: Any) -> Engine:
-    from lm_eval.models.api_models import JsonChatStr
+def _api_engine(lm: Any, model_args: dict[str, Any]) -> Engine:
+    from cogbench.harness.api import server_for
 
-    server = Server(partial(_post, lm), lm._concurrent, lm.max_retries)
+    # lm-eval's API models drop these arguments, and store add_bos_token=False where the user has said nothing.
+    options = SimpleNamespace(**{"think_end_token": getattr(lm, "think_end_token", None), **model_args})
+    options.tokenizer, options.add_bos_token = lm.tokenizer, lm.add_bos_token or None
     if is_a(lm, "openai_completions", "LocalChatCompletion") or is_a(lm, "anthropic_llms", "AnthropicChat"):
-        render = lambda messages: JsonChatStr(json.dumps(messages))  # noqa: E731
-        return TextEngine("the server's chat template", render, None, server, getattr(lm, "think_end_token", None))
+        template_args = {"enable_thinking": bool(options.think_end_token), **_template_args(options)}
+        think_end = options.think_end_token or (THINK_END if template_args["enable_thinking"] else None)
+        return TextEngine("the server's chat template", list, None, server_for(lm, think_end, template_args), think_end)
     if hasattr(lm.tokenizer, "get_chat_template"):
-        return TokenEngine(_layout(lm), PlainScorer(lm, {}), FromTokens(server), lm.max_length, 64)
+        layout = _layout(options)
+        return TokenEngine(layout, PlainScorer(lm, {}), FromTokens(server_for(lm, layout.think_end)), lm.max_length, 64)
     if lm.tokenizer_backend == "tiktoken":
-        return TextEngine("plain text", plain_text, partial(text_loglikelihood, lm), server, None)
+        return TextEngine("plain text", plain_text, partial(text_loglikelihood, lm), server_for(lm, None), None)
     raise CogbenchError(
         "A completions server does not apply the chat template, so cogbench needs the model's tokenizer. "
         "Add tokenizer_backend=huggingface,tokenizer=NAME to --model_args, or use --model local-chat-completions."
     )
 
 
-def _post(lm: Any, input_: Any, options: dict[str, Any], seed: int) -> list[str | None]:
-    """As lm-eval's `model_call`, but with a seed per request and the reasoning left in the reply."""
-    payload = lm._create_payload(
-        lm.create_message([input_]), generate=True, gen_kwargs={**options, "until": []}, seed=seed, eos=None
-    )
-    if payload.get("temperature", options["temperature"]) != options["temperature"]:
-        raise CogbenchError(
-            f"lm-eval's {type(lm).__name__} would sample {lm.model} at temperature {payload['temperature']}, not "
-            f"{options['temperature']}. Use that temperature, or --model local-chat-completions with a `base_url`."
-        )
-    if not payload.get("stop"):
-        payload.pop("stop", None)
-    response = requests.post(
-        lm.base_url, json=payload, headers=lm.header, verify=lm.verify_certificate, timeout=lm.timeout
-    )
-    response.raise_for_status()
-    reader = copy(lm)
-    reader.think_end_token = None
-    return reader.parse_generations(response.json())
-
-
 def _text_engine(lm: Any) -> Engine:
     def chat(messages: Messages) -> Any:
         return lm.apply_chat_template(list(messages))
 
-    probe = [{"role": "system", "content": "SYSTEM TEXT"}, {"role": "user", "content": "USER TEXT"}]
     try:
-        keeps_system = "SYSTEM TEXT" in str(chat(probe))
+        keeps_system = keeps_system_message(chat)
     except NotImplementedError:
         layout, render = "plain text", plain_text
     else:

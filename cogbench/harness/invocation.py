@@ -22,7 +22,10 @@ def _locals_of(module: str, function: str) -> dict[str, Any]:
 
 
 def _evaluation() -> dict[str, Any]:
-    return _locals_of("lm_eval.evaluator", "simple_evaluate")
+    found = _locals_of("lm_eval.evaluator", "simple_evaluate")
+    if from_command_line() and not {"evaluation_tracker", "loaded", "log_samples", "model_args"} <= found.keys():
+        raise CogbenchError("With this lm-eval, cogbench could not keep Predictions. Install lm_eval==0.4.13.")
+    return found
 
 
 def from_command_line() -> bool:

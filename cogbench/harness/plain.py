@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import requests
 from lm_eval.api.instance import Instance
+from lm_eval.utils import set_torch_seed
 
 from cogbench.engines.answers import Query
 from cogbench.engines.interface import Logprobs, Replies, Sampling
-from cogbench.engines.text_engine import TextSampler
+from cogbench.engines.text_engine import Input, TextSampler
 from cogbench.engines.token_engine import Draw
 from cogbench.errors import CogbenchError
 
@@ -43,7 +44,9 @@ class PlainScorer:
         try:
             with attributes(self.lm, **self.batching):
                 results = self.lm._loglikelihood_tokens(tokenized, disable_tqdm=True)
-        except requests.RequestException as error:
+        except (requests.RequestException, LookupError, TypeError) as error:
+            if not hasattr(self.lm, "base_url"):
+                raise
             raise CogbenchError(
                 f"The server gave no log-probabilities ({type(error).__name__}). Check `base_url` and `model`. "
                 "If it cannot echo a prompt's log-probabilities, run the task's _sampled variant."
@@ -57,12 +60,12 @@ def text_loglikelihood(lm: Any, pairs: list[tuple[str, str]]) -> list[float]:
 
 @dataclass
 class PlainSampler:
-    """A request per reply. The back end draws from the generators that lm-eval's --seed has set."""
+    """A request per reply. lm-eval has no seed for a request, so the process's generators are seeded."""
 
     lm: Any
     name: str = "generate_until"
 
-    def __call__(self, inputs: Sequence[Any], seeds: Sequence[int], sampling: Sampling) -> Replies:
+    def __call__(self, inputs: Sequence[Input], sampling: Sampling) -> Replies:
         options = {
             "until": [],
             "do_sample": sampling.temperature > 0,
@@ -75,9 +78,13 @@ class PlainSampler:
         if sampling.repetition_penalty != 1:
             options["repetition_penalty"] = sampling.repetition_penalty
         count = sampling.replies
-        texts = self.lm.generate_until(
-            [Instance("generate_until", {}, (text, dict(options)), 0) for text in inputs for _ in range(count)]
-        )
+        asked = [
+            Instance("generate_until", {}, (one.content, dict(options)), 0) for one in inputs for _ in range(count)
+        ]
+        set_torch_seed(inputs[0].seed)
+        # With its end marker set, the back end would remove the reasoning, and so hide whether it ended.
+        with attributes(self.lm, **{"think_end_token": None} if hasattr(self.lm, "think_end_token") else {}):
+            texts = self.lm.generate_until(asked)
         return [list(texts[start : start + count]) for start in range(0, len(texts), count)]
 
 
@@ -94,6 +101,6 @@ class FromTokens:
         return self.sampler.name
 
     def __call__(self, draws: Sequence[Draw], sampling: Sampling) -> Replies:
-        inputs = [self.tokenizer.decode(draw.tokens) if self.tokenizer else draw.tokens for draw in draws]
-        fitted = replace(sampling, max_tokens=min(draw.max_tokens for draw in draws))
-        return self.sampler(inputs, [draw.seed for draw in draws], fitted)
+        spell = self.tokenizer.decode if self.tokenizer else list
+        inputs = [Input(spell(draw.tokens), draw.label, draw.seed) for draw in draws]
+        return self.sampler(inputs, replace(sampling, max_tokens=min(draw.max_tokens for draw in draws)))

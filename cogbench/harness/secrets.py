@@ -4,7 +4,8 @@ import re
 from typing import Any
 
 _SECRET_NAME = re.compile(
-    r"(.*[_-])?(key|apikey|secret|password|credentials?|headers?|authorization)|((.*_)?(auth|access|api|hf|bearer)_)?token",
+    r"(?!.*(think_end|bos|eos|pad|prefix)_token)(.*[_-])?"
+    r"(key|apikey|token|secret|password|credentials?|headers?|auth|authorization)",
     re.IGNORECASE,
 )
 _SECRET_IN_URL = re.compile(r"(?<=://)[^/@\s]+(?=@)|(?<=\?)\S+")

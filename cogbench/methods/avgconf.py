@@ -11,7 +11,9 @@ from cogbench.methods.base import SamplingMethod
 from cogbench.methods.replies import parse_rating, to_float
 
 _CONFIDENCE = re.compile(
-    r"confidence\s*(?:[:=]|is|of)?\s*((?>\d+(?:[.,]\d+)?|\.\d+))(?! *[-/] *\d)( *%)?", re.IGNORECASE
+    r"confidence(?: score| level)?\s*(?:[:=]|is|of)?\s*(?!0\.\Z)((?>\d+(?:[.,]\d+)?|\.\d+))"
+    r"(?! *(?:[-/]|in|out of|to) *\d)( *%)?",
+    re.IGNORECASE,
 )
 
 

@@ -79,6 +79,7 @@ class SamplingMethod(Method, Generic[Parsed]):
             opening=self.opening,
             prefill=settings.prefill,
             grammar=self.grammar(),
+            extra=settings.extra_body,
         )
 
     def grammar(self) -> Grammar | None:
@@ -110,7 +111,7 @@ class SamplingMethod(Method, Generic[Parsed]):
                 replies[i] += new
                 parsed[i] += [meaning for reply in new if (meaning := meanings[reply]) is not None]
             wanting = [i for i in wanting if len(parsed[i]) < self.replies_needed(questions[i])]
-            if not wanting:
+            if not wanting or self.sampling.temperature == 0:
                 break
         values = np.zeros((len(questions), self.scale.size))
         if answered := [i for i in range(len(questions)) if parsed[i]]:

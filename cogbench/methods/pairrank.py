@@ -9,6 +9,7 @@ from scipy.special import expit, softmax
 
 from cogbench.engines.grammar import END, START, Grammar
 from cogbench.methods.base import SamplingMethod
+from cogbench.methods.replies import after_opening
 
 # Wins added each way to every pair, per ranking, so that the fit exists and does not sharpen with more rankings.
 SMOOTHING = 1 / 60
@@ -38,7 +39,7 @@ class PairRank(SamplingMethod[tuple[int, ...]]):
         return Grammar(rules)
 
     def parse(self, answer: str) -> tuple[int, ...] | None:
-        if not (match := _LIST.search(answer)):
+        if not (match := _LIST.search(after_opening(answer, self.opening))):
             return None
         ranking = [float(number) for number in re.findall(r"-?\d+", match[0])]
         if sorted(ranking) != list(self.scale.ratings):

@@ -8,8 +8,11 @@ from numpy.typing import NDArray
 
 from cogbench.engines.grammar import END, START, Grammar, Rules
 from cogbench.methods.base import SamplingMethod
+from cogbench.methods.replies import after_opening, to_float
 
-_SHARE = re.compile(r"(?<![\d.])(-?\d+)(?: *\([^()]*\))? *[:=] *(\d+(?:\.\d+|,\d+(?= *%))?|\.\d+)")
+_SHARE = re.compile(
+    r"(?<![\d.])(-?\d+)(?: *\([^()]*\))? *[:=] *((?>\d+(?:\.\d+|,\d+(?= *%))?|\.\d+))(?>( *%)?)(?![-/\N{EN DASH}]\d)"
+)
 
 
 class Verbalized(SamplingMethod[tuple[float, ...]]):
@@ -33,9 +36,12 @@ class Verbalized(SamplingMethod[tuple[float, ...]]):
         return Grammar(rules)
 
     def parse(self, answer: str) -> tuple[float, ...] | None:
-        stated = sorted((float(rating), float(share.replace(",", "."))) for rating, share in _SHARE.findall(answer))
+        found = _SHARE.findall(after_opening(answer, self.opening))
+        stated = sorted((float(rating), to_float(share)) for rating, share, _ in found)
         total = sum(share for _, share in stated)
-        if [rating for rating, _ in stated] != list(self.scale.ratings) or not 0 < total < np.inf:
+        # Bare numbers must add up, or they may be something else, or cut short.
+        whole = all(percent for *_, percent in found) or min(abs(total - 1), abs(total / 100 - 1)) < 0.05
+        if [rating for rating, _ in stated] != list(self.scale.ratings) or not whole or not 0 < total < np.inf:
             return None
         return tuple(share / total for _, share in stated)
 
