@@ -89,6 +89,8 @@ class Predictions:
         try:
             table = pq.read_table(path, page_checksum_verification=True)
             header = json.loads((table.schema.metadata or {})[_HEADER_KEY])
+        except FileNotFoundError:
+            raise CogbenchError(f"{path} does not exist.") from None
         except (OSError, KeyError, ValueError, pa.ArrowException) as error:
             raise CogbenchError(f"{path} is not a whole Predictions file ({error}). Copy it again.") from None
         if (version := header.pop("format_version")) > FORMAT_VERSION:

@@ -84,6 +84,10 @@ class Survey:
         return range(*self.responses["situation"].searchsorted([situation, situation + 1]))
 
     @cached_property
+    def texts_fingerprint(self) -> str:
+        return hashlib.sha256(json.dumps(sorted(self.situations["text"].items())).encode()).hexdigest()
+
+    @cached_property
     def fingerprint(self) -> str:
         """A hash of the situations and their ratings, whatever the layout of the files that they came from."""
         described = [list(self.situations.index), list(self.situations["text"]), self.dimension_names]

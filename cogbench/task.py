@@ -40,9 +40,14 @@ class Task:
         except CogbenchError as error:
             raise CogbenchError(f"{self.path}: {error}") from None
 
+    def first_situations(self, limit: int | None) -> range:
+        if limit is not None and limit < 1:
+            raise CogbenchError("`limit` counts situations, and is at least 1.")
+        return range(len(self.survey.situations))[:limit]
+
     def prompts(self, limit: int | None = None) -> Iterator[dict[str, Any]]:
         """What is sent about the first `limit` situations: item_id, dimension, rater (with profiles), messages."""
-        for situation in range(len(self.survey.situations))[:limit]:
+        for situation in self.first_situations(limit):
             for question in self.questionnaire.about(situation):
                 yield {**question.key, "messages": question.messages}
 

@@ -156,6 +156,6 @@ def test_a_run_without_a_valid_reply_is_an_error(limit, message):
 
 def test_only_secrets_are_redacted():
     public = {"tokenizer": "gpt2", "think_end_token": "</think>", "add_bos_token": True, "max_gen_toks": 5}
-    private = {"api_key": "s3", "auth_token": "s3", "header": {"X": "s3"}, "base_url": "https://me:s3@host/v1?key=s3"}
+    private = {"api_key": "s3", "hub_token": "s3", "header": {"X": "s3"}, "base_url": "https://me:s3@host/v1?key=s3"}
     assert redacted(public) == public
     assert "s3" not in str(redacted(private))

@@ -172,7 +172,7 @@ def test_a_cell_without_a_valid_reply_is_uniform_and_counted(per_rater):
     survey = survey_of([[0, 2], [1, 1]], 3)
     sure = [[0, 4, 0]] * (3 if per_rater else 1)
     failed = score(survey, predictions_for(survey, [[0, 0, 0], *sure], per_rater, kind="counts"))
-    uniform = score(survey, predictions_for(survey, [[1, 1, 1], *sure], per_rater))
+    uniform = score(survey, predictions_for(survey, [[1 / 3] * 3, *np.sign(sure)], per_rater))
     assert failed == pytest.approx(uniform | {"failed_cells": 1})
     with pytest.raises(CogbenchError, match=r"No cell .* has a valid reply"):
         score(survey, predictions_for(survey, np.zeros((len(sure) + 1, 3)), per_rater, kind="counts"))

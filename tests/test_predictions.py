@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from studies import study, write_study
+from studies import CSV, study, write_study
 
 from cogbench import CogbenchError, Predictions, load_task, predictions
 
@@ -77,6 +77,22 @@ def test_a_partial_run_says_so_and_still_needs_whole_situations(tmp_path, cli):
     assert json.loads(cli("score", "cogapp_sample", tmp_path / "two.parquet", "--json"))["partial"]
     with pytest.raises(CogbenchError, match="is missing"):
         load_task("cogapp_sample").score(replace(whole.take(np.arange(13)), partial=True))
+
+
+@pytest.mark.parametrize("row", [[np.nan] * 5, [0] * 5, [1.5, -0.5, 0, 0, 0], [0.5] * 5])
+def test_predictions_from_python_are_checked_too(tmp_path, row):
+    made = study(tmp_path).baseline("uniform")
+    made.values[2] = row
+    with pytest.raises(CogbenchError, match=r"row 2: .* is not a distribution"):
+        study(tmp_path).score(made)
+
+
+def test_a_run_on_other_texts_is_refused(tmp_path):
+    task = study(tmp_path)
+    made = replace(task.baseline("uniform"), provenance={"texts_sha256": task.survey.texts_fingerprint})
+    assert study(tmp_path, CSV.replace(",5,", ",1,")).score(made)["cells"] == 4
+    with pytest.raises(CogbenchError, match="other texts"):
+        study(tmp_path, CSV.replace("bus", "train")).score(made)
 
 
 def test_format_1_opens_whole():

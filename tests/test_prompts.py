@@ -68,6 +68,13 @@ def test_any_profile_column_makes_a_sentence_and_skipped_ratings_are_not_asked(t
     assert prompts[2]["messages"][0]["content"].startswith('Your home town is "b". Put')
 
 
+def test_missing_codes_never_reach_a_profile(tmp_path):
+    table = "id,rater,text,suddenness,effort,Age,gender\n1,a,Hm.,1,1,-99,Male\n1,b,Hm.,1,1,30,#N/A\n"
+    task = study(tmp_path, table, columns=KEYS["columns"] | {"profile": ["Age", "gender"]}, profile="demo", missing=-99)
+    openings = [prompt["messages"][0]["content"].partition(" Put")[0] for prompt in task.prompts()]
+    assert openings[::2] == ["You are a male.", "You are a 30 years old person."]
+
+
 def test_a_text_is_never_evaluated(tmp_path):
     text = "{{ 7 * 7 }} {% raw %} {statement} <b>&"
     assert text in next(study(tmp_path, CSV.replace("The bus left,", text)).prompts())["messages"][1]["content"]
@@ -96,7 +103,8 @@ def test_a_template_can_replace_one_block(tmp_path):
         ("{{ text.__class__ }}", {}, r"unsafe"),
         ('{% include "../ratings.csv" %}', {}, r"neither beside it nor built in"),
         ("{{ statement }}", {}, r"never shows \{\{ text }}"),
-        ("{{ text }}", {}, r"never shows \{\{ statement }}"),
+        ("{{ situation.item_id }} {{ statement }}", {}, r"never shows \{\{ text }}"),
+        ("{{ text }} {{ dimension.low }}", {"dimensions": ["effort"]}, r"never shows \{\{ statement }}"),
         ("{{ text }} {{ statement }}", {"method": "pairrank"}, r"never shows \{\{ answer_format }}"),
         ('Stray {% call message("user") %}{{ text }}{% endcall %}', {}, r"'Stray' is outside every message"),
     ],

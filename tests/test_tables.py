@@ -46,6 +46,9 @@ def assert_clean(task):
         CSV.replace("\n", ",\n"),
         CSV.replace("008,a", f"{HEADER}\n008,a"),
         CSV.replace("008,b,NA", "008,b,"),
+        CSV.replace("008,a", f"\ufeff{HEADER}\n008,a"),
+        HEADER + "\n" + BODY.replace("\n", ",\n"),
+        CSV.replace(",5,", ",5 - Extremely,").replace('b,"The bus', 'b,"The\N{NO-BREAK SPACE}bus'),
     ],
 )
 def test_csv_as_people_save_it(tmp_path, text):
@@ -150,6 +153,10 @@ def test_any_scale_and_text_survive_a_round_trip(tmp_path, low, size, separator,
         (CSV.replace("008,c", ",c"), r"row 6: there are ratings, but no id"),
         (CSV.replace("NA", ""), r"row 4: the id '008' has no text"),
         (CSV.replace("b,NA", "b,NA, really"), r"row 5 .* has 6 cells, and the header has 5"),
+        (CSV.replace("\n", ",\n").replace("b,NA", "b,NA,1"), r"row 5 .* has 7 cells"),
+        (CSV.replace("NA", "#N/A"), r"row 4: the id '008' has no text"),
+        ('id\trater\ttext\tsuddenness\teffort\n1\ta\t"Why\t1\t1\n2\ta\t6"\t2\t2\n', r"row 2: .* `quoted: false`"),
+        (CSV.encode("utf-16-le"), "`encoding` key"),
         (CSV[:-3], r"row 6 .* has 4 cells"),
         (CSV.replace("c,NA", 'c,"NA'), r"row 6: a quote mark is out of place"),
         (CSV.replace("effort", "efort"), r"no column 'effort'. Did you mean 'efort'"),
@@ -170,6 +177,16 @@ def test_a_file_that_is_not_what_its_name_says(tmp_path, name):
     (tmp_path / name).write_text(CSV)
     with pytest.raises(CogbenchError, match=name):
         _ = study(tmp_path, None, ratings={"file": name}).survey
+
+
+def test_a_formula_without_a_value_is_not_a_missing_rating(tmp_path):
+    FRAME.assign(effort="=6-D2").to_excel(tmp_path / "r.xlsx")
+    with pytest.raises(CogbenchError, match="formulas without values"):
+        _ = study(tmp_path, None, ratings={"file": "r.xlsx"}).survey
+
+
+def test_nearly_equal_raters_are_reported(tmp_path):
+    assert "a, A" in study(tmp_path, CSV.replace("008,c", "008,A")).survey.notes[0]
 
 
 def test_the_encoding_key(tmp_path):

@@ -24,7 +24,7 @@ NEW_TASK = ["new-task", "mine", "--data", "r.csv", "--id", "id", "--text", "text
         ),
         ("- suddenness\n- effort", "  effort: It was hard.", r"`dimensions.effort` holds keys of its own.* statement"),
         ("  max: 5", "  max: 100", r"`scale`: a scale has 2 to 11 points"),
-        ("  max: 5", "  max: 2\n  labels: [No, Yes]", r"`scale.labels.0`: .* in quotes"),
+        ("  max: 5", "  max: 2\n  labels: [False, True]", r"`scale.labels.0`: .* in quotes"),
         ("  max: 5", "  max: 5\n  max: 7", r"line 12: .* 'max' is repeated"),
         ("  max: 5", "\tmax: 5", r"line 11: this is not valid YAML"),
         ("  file: ratings.csv", "  url: http://127.0.0.1/r.csv", r"needs the file's `sha256`"),
@@ -42,6 +42,20 @@ def test_validate_names_the_file_and_the_key(tmp_path, cli, old, new, message):
     with pytest.raises(SystemExit, match=message) as error:
         cli("validate", path)
     assert str(tmp_path) in str(error.value)
+
+
+def test_yaml_keeps_what_was_typed(tmp_path):
+    path = write_study(tmp_path, "id,rater,text,1.1,1.10\n1,a,Hm.,no,yes\n")
+    text = path.read_text().replace("max: 5", "max: 2\n  labels: [No, Yes]")
+    path.write_text(text.replace("- suddenness\n- effort", "  effort: {column: 1.10}"))
+    assert load_task(path).survey.points.tolist() == [[1]]
+
+
+def test_a_variant_needs_a_name_of_its_own(tmp_path):
+    write_study(tmp_path)
+    (tmp_path / "variant.yaml").write_text("include: study.yaml\nmethod: sampled\n")
+    with pytest.raises(CogbenchError, match="lm-eval would skip it"):
+        load_task(tmp_path / "variant.yaml")
 
 
 def test_validate_describes_the_task(tmp_path, cli):
@@ -88,13 +102,21 @@ def test_new_task_marks_unknown_statements_and_never_overwrites(tmp_path, cli, m
     assert endings == ["The event was sudden or abrupt.", "Es war anstrengend."] * 2
 
 
-@pytest.mark.parametrize(("scale", "message"), [("1-3", "row 2: '5'"), ("seven", "such as 1-7"), ("5-1", "2 to 11")])
+@pytest.mark.parametrize(("scale", "message"), [("1-3", "row 2: '5'"), ("seven", "such as 1-7"), ("5-1", "`reverse`")])
 def test_new_task_writes_nothing_for_data_that_does_not_fit(tmp_path, cli, monkeypatch, scale, message):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "r.csv").write_text(CSV)
     with pytest.raises(SystemExit, match=message):
         cli(*NEW_TASK, "--dimensions", "suddenness", "--scale", scale)
     assert not (tmp_path / "mine.yaml").exists()
+
+
+def test_new_task_has_a_way_past_every_error(tmp_path, cli, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "r.csv").write_text(CSV.replace(",5,", ",-99,"))
+    assert "Ratings: 4." in cli(*NEW_TASK, "--dimensions", "suddenness", "--scale", "1-5", "--missing=-99")
+    (tmp_path / "mine.yaml").unlink()
+    assert "Wrote" in cli(*NEW_TASK, "--dimensions", "suddenness", "--scale", "1-5", "--no-check")
 
 
 def test_builtin_files_are_named_after_their_tasks_and_listed(cli):

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from cogbench.predictions import Predictions
-from cogbench.scoring.summary import HIGHER_IS_BETTER, Scores
+from cogbench.scoring.summary import HIGHER_IS_BETTER, Scores, caveats
 from cogbench.task import Task
 
 
@@ -45,6 +45,8 @@ def show_scores(task: Task, predictions: Predictions, scores: Scores) -> None:
             direction = {True: "higher", False: "lower", None: ""}[HIGHER_IS_BETTER.get(name)]
             rows.append([name, figure(value), figure(scores[f"{name}_stderr"]) if direction else "", direction])
     show_table(["metric", "value", "stderr", "better"], rows)
+    for caveat in caveats(scores):
+        print(caveat)
 
 
 def show_prompt(prompt: dict[str, Any]) -> None:

@@ -25,6 +25,17 @@ _COMMENTS = {
 }
 
 
+class _Quoted(str):
+    """Written in quotes, so that a colon or a # that the user types in its place stays text."""
+
+
+class _Dumper(yaml.SafeDumper):
+    pass
+
+
+_Dumper.add_representer(_Quoted, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, style='"'))
+
+
 def write_task(
     name: str,
     data: Path,
@@ -34,6 +45,8 @@ def write_task(
     dimensions: str,
     scale: str,
     labels: str | None,
+    missing: str | None,
+    check: bool,
 ) -> str:
     """Returns what to tell the user."""
     name = name.removesuffix(".yaml")
@@ -48,16 +61,23 @@ def write_task(
         **({"texts": _table(texts, encoding)} if texts else {}),
         "columns": {key: column for key, column in columns.items() if column},
         "scale": _scale(scale, labels),
-        "dimensions": {dimension: {"statement": statement} for dimension, statement in statements.items()},
+        **({"missing": _split(missing)} if missing else {}),
+        "dimensions": {dimension: {"statement": _Quoted(statement)} for dimension, statement in statements.items()},
         "method": "exact",
         "metadata": {"version": 1},
     }
-    survey = read_survey(Config.of({"task": name, "class": TASK_CLASS, **sections}, path).to_spec(), offline=True)
+    spec = Config.of({"task": name, "class": TASK_CLASS, **sections}, path).to_spec()
+    try:
+        survey = read_survey(spec, offline=True) if check else None
+    except CogbenchError as error:
+        raise CogbenchError(
+            f"{error}\nNothing was written. See --help, or add --no-check to write {path} and set its keys."
+        ) from None
 
     text = f"task: {json.dumps(name, ensure_ascii=False)}\nclass: !function {TASK_CLASS}\n"
     for key, value in sections.items():
         text += f"\n# {_COMMENTS[key]}\n" if key in _COMMENTS else ""
-        text += yaml.safe_dump({key: value}, sort_keys=False, allow_unicode=True, width=1000)
+        text += yaml.dump({key: value}, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
     try:
         path.write_text(text, encoding="utf-8")
     except OSError as error:
@@ -66,8 +86,12 @@ def write_task(
     unfilled = [dimension for dimension, statement in statements.items() if statement == PLACEHOLDER]
     return "\n".join(
         [
-            f"Wrote {path}: {len(survey.situations):,} situations, {survey.counts.sum():,} ratings.",
-            *survey.notes,
+            f"Wrote {path}.",
+            *(
+                [f"Situations: {len(survey.situations):,}. Ratings: {survey.counts.sum():,}.", *survey.notes]
+                if survey
+                else []
+            ),
             *([f'Replace "{PLACEHOLDER}" in it with the statement for: {listing(unfilled)}.'] if unfilled else []),
             f"Then: cogbench validate {path}",
             f"And:  lm_eval --include_path . --tasks {name} --model hf --model_args pretrained=MODEL",

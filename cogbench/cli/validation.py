@@ -1,7 +1,7 @@
 """`cogbench validate`: everything that a run would check, and what a maintainer wants to see."""
 
 from cogbench.cli.display import figure, show_prompt, show_table
-from cogbench.errors import CogbenchError
+from cogbench.errors import CogbenchError, listing
 from cogbench.scoring.agreement import krippendorff_alpha
 from cogbench.scoring.baselines import BASELINES
 from cogbench.scoring.panel_metrics import moments
@@ -47,6 +47,8 @@ def _show_statistics(survey: Survey) -> None:
         "",
         sep="\n",
     )
+    for name, values in survey.profiles.items():
+        print(f"Profile {name}: {listing((value or '(unknown)' for value in values.value_counts().index), 8)}")
     ratings, rows = list(survey.scale.ratings), []
     for name, counts in zip(survey.dimension_names, survey.counts.swapaxes(0, 1), strict=True):
         pooled = counts.sum(axis=0)

@@ -1,5 +1,7 @@
 """From stored answers (4, "4,0", "Strongly agree") to points on the scale."""
 
+import re
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,13 +12,17 @@ from cogbench.spec.schema import TaskSpec
 from cogbench.survey import MISSING, Scale
 
 _UNKNOWN = -2
+# "1 - Not at all" and "5 (Extremely)", but not "4 - 5" or "3 or 4".
+_NUMBERED_LABEL = re.compile(r"(-?\d+) *[-=:(\N{EN DASH}] *[^\W\d]\D*")
 
 
 class AnswerKey:
     def __init__(self, spec: TaskSpec, scale: Scale) -> None:
         ratings: dict[str, int | None] = dict.fromkeys(BLANKS)
         ratings |= spec.recode or {str(rating): rating for rating in scale.ratings}
-        ratings |= dict(zip(spec.scale.labels or [], scale.ratings, strict=False))
+        words = dict(zip(spec.scale.labels or [], scale.ratings, strict=False))
+        words |= {label: end for label, end in ((spec.scale.low, scale.low), (spec.scale.high, scale.high)) if label}
+        ratings |= words
         ratings |= dict.fromkeys(spec.missing)
         if off_scale := [rating for rating in ratings.values() if rating is not None and rating not in scale.ratings]:
             raise CogbenchError(f"{spec.task}: `recode` gives {off_scale[0]}, off the scale {scale}. Correct either.")
@@ -35,7 +41,15 @@ class AnswerKey:
             )
 
     def points(self, rows: Rows, column: str) -> NDArray[np.int8]:
-        points = map_distinct(rows[column], lambda answer: self._points.get(canonical(answer), _UNKNOWN), np.int8)
+        points = map_distinct(rows[column], self._point, np.int8)
         if (row := first_true(points == _UNKNOWN)) is not None:
-            raise rows.error(row, f"{excerpt(rows[column].iloc[row])} in column {column!r} is not {self._expected}.")
+            hint = " If the row is a second header, delete it." * (row == 0)
+            raise rows.error(
+                row, f"{excerpt(rows[column].iloc[row])} in column {column!r} is not {self._expected}.{hint}"
+            )
         return points
+
+    def _point(self, answer: str) -> int:
+        numbered = _NUMBERED_LABEL.fullmatch(answer)
+        fallback = self._points.get(canonical(numbered[1]), _UNKNOWN) if numbered else _UNKNOWN
+        return self._points.get(canonical(answer), fallback)

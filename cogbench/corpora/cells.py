@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "."})
+_LOOKALIKES = str.maketrans("\N{RIGHT SINGLE QUOTATION MARK}", "'", "\ufeff\u200b")
 
 
 def to_text(value: Any) -> str:
@@ -21,7 +22,7 @@ def to_text(value: Any) -> str:
 
 def folded(text: str) -> str:
     """A name or a label without what people do not notice: letter case, stray blanks, Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().translate(_LOOKALIKES).split())
 
 
 def to_number(text: str) -> float:

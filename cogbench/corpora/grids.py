@@ -1,6 +1,7 @@
 """Tables as people keep them, in CSV or a workbook: the header is found by its column names."""
 
 import csv
+import re
 import sys
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,6 +19,7 @@ from cogbench.spec.schema import Table
 
 SEPARATORS = ",;\t|"
 _HEADER_SEARCH_ROWS = 50
+_UNCOMPUTED_FORMULA = re.compile(rb'(?<!t="str")><f>[^<]*</f><v(?: ?/>|></v>)')
 
 Row = Sequence[str]
 
@@ -43,7 +45,16 @@ def read_delimited(path: Path, table: Table, wanted: Sequence[str], optional: Se
         with closing(rows(separator, strict=False)) as head:
             return max((_fit(row, wanted) for row in islice(head, _HEADER_SEARCH_ROWS)), default=(0, 0))
 
-    return _to_frame(rows(max(SEPARATORS, key=fit), strict=True), str(path), wanted, optional, ragged=False)
+    separator = max(SEPARATORS, key=fit)
+    frame = _to_frame(rows(separator, strict=True), str(path), wanted, optional, ragged=False)
+    # A text that starts with a quote mark swallows the rows up to the next one. Real texts hold no tabs.
+    for column in frame if separator == "\t" else ():
+        if swallowed := [cell for cell in frame[column].unique() if re.search(r"\t.*\n.*\t", cell)]:
+            raise CogbenchError(
+                f"{path}, row {(frame[column] == swallowed[0]).idxmax()}: a quote mark joins several rows into one. "
+                "If quotes are ordinary text in this file, set `quoted: false` beside `file`."
+            )
+    return frame
 
 
 def read_workbook(path: Path, table: Table, wanted: Sequence[str], optional: Sequence[str]) -> pd.DataFrame:
@@ -51,6 +62,9 @@ def read_workbook(path: Path, table: Table, wanted: Sequence[str], optional: Seq
 
     with zipfile.ZipFile(path) as archive:
         check_limit(path, "bytes, unpacked", sum(entry.file_size for entry in archive.infolist()), MAX_FILE_BYTES)
+        sheets = (archive.read(name) for name in archive.namelist() if name.startswith("xl/worksheets/"))
+        if any(_UNCOMPUTED_FORMULA.search(sheet) for sheet in sheets):
+            raise CogbenchError(f"{path} has formulas without values. Open it in a spreadsheet program and save it.")
     with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
 
         def rows(sheet: str) -> Iterator[Row]:
@@ -86,6 +100,8 @@ def match_columns(header: Row, source: str, wanted: Sequence[str], optional: Seq
         if found:
             positions[column] = found[0]
         elif column in wanted:
+            if any("\0" in name for name in header):
+                raise UnicodeError
             others = [name.strip()[:40] for name in header if name.strip() and folded(name) not in map(folded, wanted)]
             raise CogbenchError(f"{source} has no column {column!r}. {suggestion(column, others) if others else ''}")
     return positions
@@ -98,7 +114,7 @@ def _fit(row: Row, wanted: Sequence[str]) -> tuple[int, int]:
 
 
 def _as_shown(cell: Any) -> str:
-    text = to_text(cell.value)
+    text = to_text(cell.value).replace("_x000D_", "")
     # An id such as 007 is stored as the number 7 with the format 000.
     return text.zfill(len(cell.number_format)) if text.isdigit() and set(cell.number_format) == {"0"} else text
 
@@ -116,18 +132,24 @@ def _to_frame(
     header, below = head[start][1], head[start + 1 :]
     positions = match_columns(header, source, wanted, optional)
     picks, width = list(positions.values()), len(header)
-    needed = max(picks) + 1
+    body = below[_qualtrics_rows(header, [row for _, row in below[:2]]) :]
+    named = max(position + 1 for position, name in enumerate(header) if name.strip())
+    # Some programs end the header, or every row, with more separators. One row that differs has lost its place.
+    usual = widths.pop() if len(widths := {len(row) for _, row in body}) == 1 and len(body) > 1 else width
+    usual = width if usual < named else usual
     numbers, cells = [], list[str]()
-    for number, row in chain(below[_qualtrics_rows(header, [row for _, row in below[:2]]) :], numbered):
-        if row == header:  # Files that were joined end to end repeat it.
+    for number, row in chain(body, numbered):
+        if row[1:] == header[1:] and folded(row[0]) == folded(
+            header[0]
+        ):  # Files that were joined end to end repeat it.
             continue
-        if not ragged and (len(row) < needed or (len(row) > width and any(map(str.strip, row[width:])))):
+        if not ragged and (len(row) != usual or (usual > width and any(map(str.strip, row[width:])))):
             raise CogbenchError(
                 f"{source}, row {number} ({excerpt(row[0], 30)}) has {len(row)} cells, and the header has {width}. "
                 "Put quotes around a text that holds the separator, and remove lines that are not data."
             )
-        if len(row) < needed:
-            row = [*row, *[""] * (needed - len(row))]
+        if len(row) < named:
+            row = [*row, *[""] * (named - len(row))]
         numbers.append(number)
         # Interned, a text that stands in a hundred rows is kept once.
         cells += [sys.intern(row[position].strip()) for position in picks]

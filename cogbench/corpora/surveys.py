@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cogbench.corpora import limits
 from cogbench.corpora.answers import AnswerKey
-from cogbench.corpora.cells import folded, map_distinct
+from cogbench.corpora.cells import BLANKS, canonical, folded, map_distinct
 from cogbench.corpora.limits import check_limit
 from cogbench.corpora.questions import read_dimensions
 from cogbench.corpora.tables import Rows, first_true, read_table
@@ -18,27 +18,30 @@ from cogbench.survey import MISSING, Scale, Survey
 
 logger = logging.getLogger(__name__)
 
+_NO_TEXT = ["", "#N/A", "#NAME?", "#REF!", "#VALUE!"]
+
 
 def read_survey(spec: TaskSpec, *, offline: bool = False) -> Survey:
     columns, scale = spec.columns, Scale(spec.scale.min, spec.scale.max)
     rows = _read_ratings(spec, offline)
     notes: list[str] = []
+    _check_size(rows, spec)
+    whole_table = rows
     rows, dimension, points = (_long_ratings if columns.dimension else _wide_ratings)(rows, spec, scale, notes)
 
     answered = (points != MISSING).any(axis=1)
     for what, column in {"id": columns.id, "rater": columns.rater}.items():
         if column and (row := first_true(answered & (rows[column] == "").to_numpy())) is not None:
-            raise rows.error(row, f"there are ratings, but no {what} in column {column!r}. Fill it in.")
+            raise rows.error(
+                row, f"there are ratings, but no {what} in column {column!r}. Fill it in, or unmerge the cells."
+            )
     ids = _kept_ids(rows, answered, spec, notes)
-    situations = _read_situations(rows, ids, spec, offline)
+    situations = _read_situations(whole_table, ids, spec, offline, notes)
     keep = answered & rows[columns.id].isin(ids).to_numpy()
     rows, dimension, points = rows.where(keep), dimension[keep], points[keep]
 
     response, responses = _number_responses(rows, ids, dimension[:, 0], spec)
-    check_limit(rows.source, "cells (situations x dimensions)", len(ids) * len(spec.dimensions), limits.MAX_CELLS)
     check_limit(rows.source, "possible ratings", len(responses) * len(spec.dimensions), limits.MAX_RATINGS)
-    most_raters = int(np.bincount(responses["situation"]).max())
-    check_limit(rows.source, "raters of one situation", most_raters, limits.MAX_RATERS_PER_SITUATION)
     grid = np.full((len(responses), len(spec.dimensions)), MISSING, dtype=np.int8)
     grid[response[:, None], dimension] = points
     if (empty := first_true((grid == MISSING).all(axis=0))) is not None:
@@ -47,19 +50,45 @@ def read_survey(spec: TaskSpec, *, offline: bool = False) -> Survey:
     reverse = np.array([own.reverse for own in spec.dimension_specs.values()])
     grid = np.where(reverse & (grid != MISSING), scale.size - 1 - grid, grid)
 
-    profiles = {
-        name: _one_value_each(rows, column, response, len(responses), "this rater of this situation")
-        for name, column in columns.profile.items()
-    }
+    for what, names in {"ids": ids, "raters": responses["rater"].unique()}.items():
+        spellings = pd.Series(names, dtype=object)
+        if len(alike := spellings[spellings.map(_id_spelling).duplicated(keep=False)]):
+            _warn(rows, notes, f"These {what} are nearly equal, and count as different: {listing(alike, 6)}.")
     return Survey(
         scale=scale,
         dimensions=read_dimensions(spec, offline=offline),
         situations=situations,
         responses=responses,
-        profiles=pd.DataFrame(profiles, index=responses.index),
+        profiles=_read_profiles(rows, response, responses, spec),
         points=grid,
         notes=tuple(notes),
     )
+
+
+def _check_size(rows: Rows, spec: TaskSpec) -> None:
+    sizes, dimensions = rows[spec.columns.id].value_counts(), len(spec.dimensions)
+    check_limit(rows.source, "cells (situations x dimensions)", len(sizes) * dimensions, limits.MAX_CELLS)
+    raters = int(sizes.max()) // (rows[spec.columns.dimension].nunique() if spec.columns.dimension else 1)
+    check_limit(rows.source, "raters of one situation", raters, limits.MAX_RATERS_PER_SITUATION)
+
+
+def _warn(rows: Rows, notes: list[str], note: str) -> None:
+    """For what may be a typing error."""
+    notes.append(note)
+    logger.warning("%s: %s", rows.source, note)
+
+
+def _id_spelling(name: str) -> str:
+    return name.casefold().removesuffix(".0")
+
+
+def _read_profiles(rows: Rows, response: NDArray[np.intp], responses: pd.DataFrame, spec: TaskSpec) -> pd.DataFrame:
+    unknown = BLANKS | {canonical(answer) for answer in spec.missing}
+    profiles = pd.DataFrame(index=responses.index)
+    for name, column in spec.columns.profile.items():
+        values = pd.Series(_one_value_each(rows, column, response, len(responses), "this rater of this situation"))
+        profiles[name] = map_distinct(values, lambda value: "" if canonical(value) in unknown else value, object)
+    return profiles
 
 
 def _stored_names(spec: TaskSpec) -> list[str]:
@@ -96,14 +125,19 @@ def _long_ratings(
 ) -> tuple[Rows, NDArray[np.intp], NDArray[np.int8]]:
     stored = rows[str(spec.columns.dimension)]
     positions = {folded(name): position for position, name in enumerate(_stored_names(spec))}
+    if len(positions) < len(spec.dimensions):
+        raise CogbenchError(f"{spec.task}: two `dimensions` have the same name in the table. Give each its own.")
     dimension = map_distinct(stored, lambda name: positions.get(folded(name), -1), np.intp)
     others = stored[dimension < 0]
     if absent := sorted(set(range(len(spec.dimensions))) - set(np.unique(dimension))):
         name = _stored_names(spec)[absent[0]]
         raise CogbenchError(f"{rows.source} has no row of dimension {name!r}. {suggestion(name, stored.unique())}")
     if len(others):
-        notes.append(f"{len(others):,} rows of other dimensions are left out: {listing(map(repr, others.unique()))}.")
-        logger.warning("%s: %s", rows.source, notes[-1])  # One of them may be a typing error.
+        _warn(
+            rows,
+            notes,
+            f"Rows of other dimensions are left out ({len(others):,}): {listing(map(repr, others.unique()))}.",
+        )
     rows = rows.where(dimension >= 0)
     return rows, dimension[dimension >= 0, None], AnswerKey(spec, scale).points(rows, str(spec.columns.rating))[:, None]
 
@@ -122,20 +156,22 @@ def _kept_ids(rows: Rows, answered: NDArray[np.bool_], spec: TaskSpec, notes: li
     if not enough.any():
         raise CogbenchError(f"{rows.source}: every situation has {lack}.")
     if not enough.all():
-        notes.append(f"{(~enough).sum():,} situations have {lack}, and are left out: {listing(ids[~enough], 5)}.")
+        notes.append(f"Situations with {lack} are left out ({(~enough).sum():,}): {listing(ids[~enough], 5)}.")
     return ids[enough]
 
 
-def _read_situations(ratings: Rows, ids: pd.Index, spec: TaskSpec, offline: bool) -> pd.DataFrame:
+def _read_situations(ratings: Rows, ids: pd.Index, spec: TaskSpec, offline: bool, notes: list[str]) -> pd.DataFrame:
     columns = _situation_columns(spec)
     rows, id_column = ratings, spec.columns.id
     if spec.texts:
         id_column = spec.texts.id or id_column
         rows = read_table(spec.texts, [id_column, *columns.values()], offline=offline)
+        if len(unused := rows[id_column][~rows[id_column].isin(ids)].unique()):
+            notes.append(f"Texts that the task does not use ({len(unused):,}): {listing(unused, 5)}.")
     rows = rows.where(rows[id_column].isin(ids))
     situation = ids.get_indexer(pd.Index(rows[id_column]))
     values = {name: _one_value_each(rows, column, situation, len(ids), "this id") for name, column in columns.items()}
-    if (textless := first_true(values["text"] == "")) is not None:
+    if (textless := first_true(np.isin(values["text"], _NO_TEXT))) is not None:
         row = int(np.argmax(ratings[spec.columns.id] == ids[textless]))
         raise ratings.error(
             row, f"the id {ids[textless]!r} has no text in column {columns['text']!r} of {rows.source}. Add it."
@@ -150,13 +186,17 @@ def _one_value_each(rows: Rows, column: str, group: NDArray[np.intp], groups: in
     present, first = np.unique(group[filled], return_index=True)
     values = np.full(groups, "", dtype=object)
     values[present] = stored[filled[first]]
-    if (row := first_true((stored != "") & (stored != values[group]))) is not None:
-        earlier = filled[first[np.searchsorted(present, group[row])]]
-        raise rows.error(
-            row,
-            f"{owner} has two different values in column {column!r}: {excerpt(stored[row])} here, and "
-            f"{excerpt(stored[earlier])} in row {rows.number(earlier)}. Make them equal, or use another id.",
-        )
+    for row in np.flatnonzero((stored != "") & (stored != values[group])).tolist():
+        here, there = stored[row], values[group[row]]
+        if folded(here) != folded(there):
+            earlier = filled[first[np.searchsorted(present, group[row])]]
+            alike = next((i for i, (one, other) in enumerate(zip(here, there, strict=False)) if one != other), None)
+            start = max(0, (min(len(here), len(there)) if alike is None else alike) - 20)
+            raise rows.error(
+                row,
+                f"{owner} has two different values in column {column!r}: {excerpt(here[start:])} here, and "
+                f"{excerpt(there[start:])} in row {rows.number(earlier)}. Make them equal, or use another id.",
+            )
     return values
 
 

@@ -1,5 +1,6 @@
 """One way in for every table, whatever its format."""
 
+import codecs
 import json
 import re
 import zipfile
@@ -81,6 +82,9 @@ def load_dataset(table: Table) -> Any:
     import datasets
 
     try:
+        saved = Path(str(table.dataset))
+        if (saved / "state.json").exists() or (saved / "dataset_dict.json").exists():
+            return datasets.load_from_disk(saved if (saved / "state.json").exists() else saved / table.split)
         return datasets.load_dataset(table.dataset, table.subset, split=table.split, revision=table.revision)
     except Exception as error:  # The library and the hub have dozens of exception classes with no common base.
         raise CogbenchError(
@@ -95,21 +99,28 @@ def _explained(path: Path, table: Table) -> Iterator[None]:
     if path.suffix.lower() in (".xls", ".ods", ".sav", ".dta", ".rds", ".numbers", ".zip", ".gz"):
         raise CogbenchError(f"{path}: cogbench does not read {path.suffix} files. Save the table as CSV or xlsx.")
     try:
+        codecs.lookup(table.encoding)
+    except LookupError:
+        raise CogbenchError(
+            f'{path}: there is no `encoding` {table.encoding!r}. Windows\'s "ANSI" is often cp1252.'
+        ) from None
+    try:
         yield
     except UnicodeError:
         raise CogbenchError(
             f"{path} is not {table.encoding} text. Save it as UTF-8, or name its encoding: with the `encoding` key "
             "beside `file` in the task's YAML, or with --encoding. Excel on Windows writes cp1252 or utf-16."
         ) from None
-    except (OSError, LookupError, SyntaxError, zipfile.BadZipFile, pa.ArrowException) as error:
+    except (OSError, KeyError, SyntaxError, zipfile.BadZipFile, pa.ArrowException) as error:
         raise CogbenchError(f"Cannot read {path} ({error}). Check that the file is whole, and its format.") from None
 
 
 def _read_json(path: Path, table: Table, wanted: Sequence[str], optional: Sequence[str]) -> pd.DataFrame:
     """A list of objects or, as JSON Lines, an object per line."""
     text = path.read_text(encoding=text_encoding(table))
-    if text.lstrip().startswith("["):
-        objects = list(enumerate(_parse_json(text, path, 1), 1))
+    if re.match(r"\s*(\[|\{\s*\n)", text):
+        whole = _parse_json(text, path, 1)
+        objects = list(enumerate(whole if isinstance(whole, list) else [whole], 1))
     else:
         lines = enumerate(text.split("\n"), 1)
         objects = [(number, _parse_json(line, path, number)) for number, line in lines if line.strip()]

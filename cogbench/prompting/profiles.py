@@ -13,7 +13,7 @@ TRAIT_PAIRS = (
     ("sympathetic", "critical"),
     ("calm", "anxious"),
 )
-_UNKNOWN = {"", "na", "n/a", "nan", "null", "prefer not to answer", "prefer not to say", "don't know / not applicable"}
+_UNKNOWN = {"", "prefer not to answer", "prefer not to say", "don't know / not applicable"}
 _GENDER_NOUNS = {"female", "male", "woman", "man"}
 _VOWEL_SOUND = re.compile(r"(?!eu|u[kgs]|uni)[aeiou]|8|1[18]\b", re.IGNORECASE)
 

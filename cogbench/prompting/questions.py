@@ -1,7 +1,7 @@
 """The questions that a task puts to a model."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,13 +16,15 @@ from cogbench.survey import MISSING, Dimension, Survey
 
 @dataclass(frozen=True)
 class Question:
-    """One prompt, and how many people's ratings its answer is compared with."""
+    """One prompt, and how many people's ratings its answer is compared with. An encoder reads `text` and `profile`."""
 
     item_id: str
     dimension: str
     rater: str | None
     messages: list[Message]
     panel_size: int
+    text: str = ""
+    profile: str = ""
 
     @property
     def key(self) -> dict[str, str]:
@@ -47,6 +49,10 @@ class Questionnaire:
         self._raters = survey.responses["rater"].tolist()
         self._profiles: list[Any] = survey.profiles.to_dict("records") if spec.profile else []
         self._descriptions = [self._describe(response, spec.profile) for response in range(len(self._profiles))]
+        if spec.profile and not any(self._descriptions):
+            raise CogbenchError(
+                "`profile` asks for profiles, but nothing is known of any rater. Check `columns.profile`."
+            )
         self.template = Template(spec.template or PROMPTS / _default_template(survey))
         self._constants: dict[str, Any] = {"scale": survey.scale, "method": spec.method, "label": spec.rating_label}
         self._constants["answer_format"] = Template(PROMPTS / "formats" / f"{spec.method}.j2").text(self._constants)
@@ -63,8 +69,9 @@ class Questionnaire:
             rater = None if response is None else self._raters[response]
             for position in np.flatnonzero(sizes):
                 dimension = survey.dimensions[position]
-                messages = self.template.messages(self._variables(situation, dimension, response))
-                yield Question(item_id, dimension.name, rater, messages, int(sizes[position]))
+                variables = self._variables(situation, dimension, response)
+                messages, size = self.template.messages(variables), int(sizes[position])
+                yield Question(item_id, dimension.name, rater, messages, size, variables["text"], variables["profile"])
 
     def _describe(self, response: int, kinds: list[str]) -> str:
         try:
@@ -85,13 +92,12 @@ class Questionnaire:
 
     def _check_template(self) -> None:
         """A template that ignores what the task varies would still give numbers, and they would mean nothing."""
-        first = self._survey.dimensions[0]
+        first, situation = self._survey.dimensions[0], self._situations[0]
         variables = self._variables(0, first, 0 if self._per_rater else None)
         changes: dict[str, dict[str, Any]] = {
-            "text": {"text": "?", "situation": dict.fromkeys(variables["situation"], "?")}
+            "text": {"text": "?", "situation": dict.fromkeys(situation, "?") | {"item_id": situation["item_id"]}},
+            "statement": {"statement": "?", "dimension": replace(first, name="?", statement="?")},
         }
-        if len(self._survey.dimensions) > 1:
-            changes["statement"] = {"statement": "?", "dimension": self._survey.dimensions[1]}
         if self._per_rater:
             changes["profile"] = {"profile": "?", "rater": dict.fromkeys(variables["rater"], "0")}
         if variables["method"] not in ("exact", "sampled"):

@@ -21,8 +21,7 @@ class Template:
     """`{% call message("user") %}...{% endcall %}` makes a message. With no such call, all is one user message."""
 
     def __init__(self, path: Path) -> None:
-        # A user's template may extend its neighbours and the built-in ones, or be a built-in one.
-        self.path = PROMPTS / path.name if not path.exists() and (PROMPTS / path.name).is_file() else path
+        self.path = path
         environment = ImmutableSandboxedEnvironment(
             loader=FileSystemLoader([self.path.parent, PROMPTS], encoding="utf-8-sig"),
             undefined=StrictUndefined,

@@ -36,6 +36,9 @@ def align(survey: Survey, predictions: Predictions) -> Aligned:
     rows, source = predictions.rows, predictions.source
     if predictions.scale != survey.scale:
         raise CogbenchError(f"{source} is on the scale {predictions.scale}, and the task on {survey.scale}.")
+    if predictions.provenance.get("texts_sha256") not in (None, survey.texts_fingerprint):
+        raise CogbenchError(f"{source} was made from other texts than this task has. Run the model on this task.")
+    _check_values(predictions)
     situation = _positions(predictions, "item_id", survey.situations.index)
     dimension = _positions(predictions, "dimension", pd.Index(survey.dimension_names))
     # A unit is what one row predicts on one dimension: a situation or, in a profile task, a response.
@@ -84,6 +87,24 @@ def align(survey: Survey, predictions: Predictions) -> Aligned:
         cell=cell,
         ratings=survey.points[unit, dimension].astype(np.int64) if predictions.per_rater else None,
     )
+
+
+def _check_values(predictions: Predictions) -> None:
+    values = predictions.values
+    if values.shape != (len(predictions.rows), predictions.scale.size) or not len(values):
+        raise CogbenchError(f"{predictions.source} needs {predictions.scale.size} values for each of its rows.")
+    if predictions.kind == "counts":
+        right, expected = (values % 1 == 0).all(axis=1), "counts"
+    else:
+        # Only a run may have a row of zeros, where it got no valid reply.
+        failed = (predictions.rows["valid"] == 0).to_numpy() if "valid" in predictions.rows else False
+        totals = values.sum(axis=1)
+        right, expected = (abs(totals - 1) < 1e-3) | (failed & (totals == 0)), "a distribution"
+    if not (right := right & (values >= 0).all(axis=1)).all():
+        row = int(np.argmin(right))
+        raise CogbenchError(
+            f"{predictions.source}, row {predictions.rows.index[row]}: {values[row]} is not {expected}."
+        )
 
 
 def _positions(predictions: Predictions, column: str, known: pd.Index) -> Ints:

@@ -25,7 +25,7 @@ TEMPERATURES = np.arange(7) * 0.25
 FOLDS = 5
 NO_VALID_REPLY_HINT = (
     "If the model reasons before it answers, give it room: --gen_kwargs max_gen_toks=4096. "
-    "If it ignores the format, start its reply for it: --gen_kwargs prefill=true."
+    "If it ignores the format, use the exact method, or --gen_kwargs prefill=true (not on a chat API)."
 )
 _ROUNDING_NOISE = 1e-12
 
@@ -68,6 +68,20 @@ def score(survey: Survey, predictions: Predictions) -> Scores:
     scores["tuned_temperature"] = None if temperatures is None else float(np.median(temperatures))
     scores |= _details(aligned, cells)
     return scores | {"partial": scores["situations"] < len(survey.situations)}
+
+
+def caveats(scores: Scores) -> list[str]:
+    """What a reader of these scores should know."""
+    rate = scores["valid_rate"]
+    notes = {
+        f"{scores['failed_cells']:,} cells lack a valid reply, and are scored as uniform.": scores["failed_cells"],
+        "The model rarely answers in the format (valid_rate), so the scores say little about it.": rate and rate < 0.1,
+        "cramer and skill are undefined: no cell has two raters.": scores["cramer"] is None,
+        "skill is undefined: on these cells, ignoring the text is already perfect within the noise.": (
+            scores["cramer"] is not None and scores["skill"] is None
+        ),
+    }
+    return [note for note, applies in notes.items() if applies]
 
 
 def clustered_mean(values: Floats, cluster: Ints) -> tuple[float | None, float | None]:

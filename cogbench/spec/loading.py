@@ -2,60 +2,73 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Any, Self, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from cogbench.errors import CogbenchError, suggestion
+from cogbench.resources import PROMPTS
 from cogbench.spec.schema import TaskSpec
 from cogbench.spec.yaml_files import Function, builtin_files, read_yaml
 
 TASK_CLASS = "cogbench.harness.AppraisalTask"
 
+Builtins = dict[str, Path]
+Model = TypeVar("Model", bound=BaseModel)
+
 
 @dataclass
 class Config:
-    """A task's keys once its parents are merged in, and the file that each key came from."""
+    """A file's keys once its parents are merged in, and the file that each key came from."""
 
     path: Path
     values: dict[str, Any] = field(default_factory=dict)
     origins: dict[str, Path] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, path: Path, children: tuple[Path, ...] = ()) -> Self:
+    def read(cls, path: Path, builtins: Builtins | None = None, children: tuple[Path, ...] = ()) -> Self:
+        """`extends` names one of `builtins`, by default a task."""
         if path.resolve() in children:
             raise CogbenchError(f"{path} includes itself. Remove one `include`.")
-        return cls.of(read_yaml(path), path, children)
+        return cls.of(read_yaml(path), path, builtins, children)
 
     @classmethod
-    def of(cls, own: dict[str, Any], path: Path, children: tuple[Path, ...] = ()) -> Self:
-        config = cls(path)
-        for parent in _parents(own, path):
-            inherited = cls.read(parent, (*children, path.resolve()))
-            config.values |= inherited.values
-            config.origins |= inherited.origins
-        if own.get("extends"):
-            # They describe the built-in task, and would mislabel this one's results.
-            for key in ("task", "class", "task_alias", "description"):
-                if config.origins.get(key) in builtin_files().values():
-                    del config.values[key], config.origins[key]
-        config.values |= own
-        config.origins |= dict.fromkeys(own, path)
+    def of(
+        cls, own: dict[str, Any], path: Path, builtins: Builtins | None = None, children: tuple[Path, ...] = ()
+    ) -> Self:
+        config, builtins, children = cls(path), builtins or builtin_files(), (*children, path.resolve())
+        if (base := own.get("extends")) is not None:
+            if str(base) not in builtins:
+                raise CogbenchError(f"{path}: `extends` takes a built-in name. {suggestion(str(base), builtins)}")
+            # These describe the built-in file, and would mislabel this one's results.
+            config._inherit(
+                cls.read(builtins[base], builtins, children), ("task", "class", "task_alias", "description")
+            )
+        includes = own.get("include") or []
+        for name in includes if isinstance(includes, list) else [includes]:
+            config._inherit(cls.read(path.parent / str(name), builtins, children))
+        config._inherit(cls(path, own, dict.fromkeys(own, path)))
         return config
 
     def to_spec(self) -> TaskSpec:
+        return self.validated(TaskSpec)
+
+    def validated(self, model: type[Model]) -> Model:
         values = {key: _anchored(key, value, self._origin(key).parent) for key, value in self.values.items()}
         try:
-            return TaskSpec.model_validate(values)
+            return model.model_validate(values)
         except ValidationError as error:
-            raise CogbenchError("\n".join(self._explain(details) for details in error.errors())) from None
+            problems = (f"{self._origin(one['loc'][0])}: {explain(one, model)}" for one in error.errors())
+            raise CogbenchError("\n".join(problems)) from None
+
+    def _inherit(self, parent: "Config", but: tuple[str, ...] = ()) -> None:
+        for key in parent.values:
+            if key not in but:
+                self.values[key], self.origins[key] = parent.values[key], parent.origins[key]
 
     def _origin(self, key: object) -> Path:
         return self.origins.get(str(key), self.path)
-
-    def _explain(self, error: ErrorDetails) -> str:
-        return f"{self._origin(error['loc'][0])}: {explain(error, TaskSpec)}"
 
 
 def find_task(name_or_path: str | Path) -> Path:
@@ -82,6 +95,8 @@ def load_spec(path: Path) -> TaskSpec:
     task_class = config.values.get("class")
     if not isinstance(task_class, Function) or task_class != TASK_CLASS:
         raise CogbenchError(f"{path}: lm-eval needs this line in the task: class: !function {TASK_CLASS}")
+    if config.origins.get("task", path) != path:
+        raise CogbenchError(f"{path} has the name of the file it includes, so lm-eval would skip it. Add: task: NAME")
     return config.to_spec()
 
 
@@ -94,7 +109,7 @@ def explain(error: ErrorDetails, root: type[BaseModel]) -> str:
     if error["type"] == "missing":
         return f"the key `{key}` is missing. Add it."
     if error["type"] == "string_type" and isinstance(error["input"], bool):
-        return f"`{key}`: YAML reads a bare yes, no, on, off, true or false as a switch. Put the word in quotes."
+        return f"`{key}`: YAML reads a bare true or false as a switch. Put the word in quotes."
     if error["type"] == "model_type":
         return f"`{key}` holds keys of its own, not {error['input']!r}: {', '.join(_keys_under(root, error['loc']))}."
     if error["type"] == "value_error":
@@ -115,20 +130,11 @@ def _section_in(annotation: Any) -> type[BaseModel] | None:
     return next(filter(None, map(_section_in, get_args(annotation))), None)
 
 
-def _parents(config: dict[str, Any], path: Path) -> list[Path]:
-    includes = config.get("include") or []
-    parents = [path.parent / str(name) for name in (includes if isinstance(includes, list) else [includes])]
-    if (base := config.get("extends")) is None:
-        return parents
-    if str(base) not in builtin_files():
-        raise CogbenchError(f"{path}: `extends` takes a built-in task. {suggestion(str(base), builtin_files())}")
-    return [builtin_files()[base], *parents]
-
-
 def _anchored(key: str, value: Any, folder: Path) -> Any:
     """Tie a relative path to the file that names it, so that the working directory does not matter."""
     if key == "template" and isinstance(value, str):
-        return folder / Path(value).expanduser()
+        beside = folder / Path(value).expanduser()
+        return PROMPTS / value if not beside.exists() and (PROMPTS / value).is_file() else beside
     if key in ("ratings", "texts", "questions") and isinstance(value, dict) and not value.get("url"):
         if isinstance(value.get("file"), str):
             return value | {"file": folder / Path(value["file"]).expanduser()}

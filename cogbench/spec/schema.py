@@ -105,8 +105,15 @@ class Columns(Section):
     fields: NameMap = {}
     """More columns about the situation, for templates, as `name: column`."""
 
+    @field_validator("profile")
+    @classmethod
+    def _lower_case_names(cls, columns: dict[str, str]) -> dict[str, str]:
+        return {name.lower(): column for name, column in columns.items()}
+
     @model_validator(mode="after")
     def _is_one_layout(self) -> Self:
+        if {"item_id", "text"} & self.fields.keys():
+            raise ValueError("`fields` cannot be named item_id or text, which templates have already")
         if (self.dimension is None) != (self.rating is None):
             raise ValueError("a table with one row per rating needs both `dimension` and `rating`")
         return self
@@ -127,6 +134,10 @@ class ScaleSpec(Section):
     @model_validator(mode="after")
     def _is_supported(self) -> Self:
         size = self.max - self.min + 1
+        if self.min > self.max:
+            raise ValueError(
+                "`min` is the lower number. For answers that run the other way, set a dimension's `reverse`"
+            )
         if not 2 <= size <= MAX_SCALE_POINTS:
             raise ValueError(
                 f"a scale has 2 to {MAX_SCALE_POINTS} points, and {self.min} to {self.max} does not. "
@@ -166,8 +177,10 @@ class Settings(Section):
     repetition_penalty: float = Field(default=1.0, gt=0)
     prefill: bool = False
     """Start each free reply with its opening, such as "Rating:"."""
-    do_sample: Literal[True] = True
-    """Accepted because lm-eval advises it. For greedy replies set `temperature` to 0."""
+    extra_body: dict[str, Any] = {}
+    """More parameters for each request to a server, such as `reasoning_effort`."""
+    do_sample: bool = True
+    """False is the same as a `temperature` of 0, as in lm-eval."""
 
 
 class Metadata(Section):
@@ -219,6 +232,11 @@ class TaskSpec(Section):
     @classmethod
     def _names_alone(cls, value: Any) -> Any:
         return dict.fromkeys(value) if isinstance(value, list) and all(map(_is_scalar, value)) else value
+
+    @field_validator("profile")
+    @classmethod
+    def _lower_case_kinds(cls, kinds: list[str]) -> list[str]:
+        return [kind.lower() for kind in kinds]
 
     @property
     def tables(self) -> list[Table]:

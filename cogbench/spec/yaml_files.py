@@ -29,6 +29,15 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+def _as_typed(loader: _Loader, node: yaml.ScalarNode) -> Any:
+    """YAML reads No as False, 010 as 8 and 1.10 as 1.1, which would name other labels and columns."""
+    value = yaml.SafeLoader.yaml_constructors[node.tag](loader, node)
+    return value if str(value).lower() == node.value.lower() else node.value
+
+
+for _kind in ("bool", "int", "float"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _as_typed)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 _Loader.add_constructor("!function", lambda _, node: Function(node.value))
 
 
