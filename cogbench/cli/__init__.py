@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated
 
@@ -30,7 +31,7 @@ def cogbench(
 ) -> None:
     """Does a model give the same distribution of appraisal ratings as people?
 
-    Run a model with `lm_eval --tasks cogapp_envent`. These commands need no model.
+    Run a model with `lm_eval --tasks cogapp_envent`.
     """
 
 
@@ -120,13 +121,15 @@ def new_task(
         str | None, typer.Option(help="With one row per rating: the dimension's column.")
     ] = None,
     rating_column: Annotated[str | None, typer.Option(help="With one row per rating: the rating's column.")] = None,
+    missing: Annotated[str | None, typer.Option(help="Answers that mean no rating: --missing=-99,skipped.")] = None,
     encoding: Encoding = "utf-8",
+    check: Annotated[bool, typer.Option(help="Read the table first, and write nothing if it does not fit.")] = True,
 ) -> None:
     """Write a task file for your own ratings."""
     from cogbench.cli.new_task import write_task
 
     columns = {"id": id_, "text": text, "rater": rater, "dimension": dimension_column, "rating": rating_column}
-    print(write_task(name, data, texts, encoding, columns, dimensions, scale, labels))
+    print(write_task(name, data, texts, encoding, columns, dimensions, scale, labels, missing, check))
 
 
 @app.command()
@@ -139,6 +142,35 @@ def validate(task: TaskName) -> None:
 
 
 @app.command()
+def train(
+    recipe: Annotated[str, typer.Argument(help="A built-in recipe's name, such as one_pass, or a YAML file.")],
+    output: Annotated[Path | None, typer.Option(help="The model's folder. The default is the recipe's name.")] = None,
+    task: Annotated[str | None, typer.Option(help="Train on this task, and validate on a tenth of it.")] = None,
+    settings: Annotated[list[str] | None, typer.Option("--set", help="Replace a key: --set epochs=3.")] = None,
+) -> None:
+    """Fine-tune an encoder. The same command goes on with a stopped run."""
+    from cogbench.cli.encoders import train_recipe
+
+    train_recipe(recipe, output, task, settings or [])
+
+
+@app.command()
+def predict(
+    model: Annotated[str, typer.Argument(metavar="DIR", help="A folder from `cogbench train`.")],
+    texts: Annotated[Path, typer.Argument(help="A table with a text in each row.")],
+    output: Annotated[Path | None, typer.Option(help="The CSV to write. The default is to print it.")] = None,
+    id_: Annotated[str | None, typer.Option("--id", help="The default is item_id or id, else the row's place.")] = None,
+    text: Annotated[str, typer.Option(help="The column of texts.")] = "text",
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Predict the distributions of ratings for unrated texts."""
+    from cogbench.cli.encoders import predict_texts
+    from cogbench.spec.schema import Table
+
+    predict_texts(model, Table(file=texts, encoding=encoding), id_, text, output)
+
+
+@app.command()
 def schema() -> None:
     """Print the JSON Schema of a task file, for editors."""
     from cogbench.spec.json_schema import json_schema
@@ -147,6 +179,8 @@ def schema() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         app()
     except CogbenchError as error:

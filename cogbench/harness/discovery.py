@@ -1,4 +1,4 @@
-"""Adds the built-in tasks to every TaskManager that includes lm-eval's own."""
+"""Makes cogbench's tasks and its model known to lm-eval."""
 
 import inspect
 from functools import wraps
@@ -8,7 +8,16 @@ from typing import Any
 from cogbench.resources import TASK_CONFIGS
 
 
+def register_encoder() -> None:
+    """By name alone: nothing heavy is imported unless it is used."""
+    import lm_eval.models  # noqa: F401 - lm-eval adds its own models only to an empty registry
+    from lm_eval.api.registry import model_registry
+
+    model_registry.register("cogbench-encoder", target="cogbench.harness.encoder:EncoderLM")
+
+
 def include_builtin_tasks(manager_class: Any) -> None:
+    """In every TaskManager that includes lm-eval's own tasks."""
     initialise = manager_class.__init__
     signature = inspect.signature(initialise)
 

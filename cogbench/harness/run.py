@@ -46,10 +46,21 @@ class Answered:
 
 
 class Run:
-    def __init__(self, task: Task, lm: Any, overrides: dict[str, Any], seed: int | None = DEFAULT_SEED) -> None:
+    def __init__(
+        self,
+        task: Task,
+        lm: Any,
+        overrides: dict[str, Any],
+        seed: int | None = DEFAULT_SEED,
+        model_args: dict[str, Any] | None = None,
+    ) -> None:
         self.task, self._lm = task, lm
-        self._method = METHODS[task.spec.method](task.spec, _settings(task, overrides, seed))
-        self._engine = engine_for(lm)
+        given = {name: value for name, value in (model_args or {}).items() if name in ("max_gen_toks", "seed")}
+        settings = _settings(task, given | overrides, seed)
+        if hasattr(lm, "method_for"):
+            self._method, self._engine = lm.method_for(task.spec, settings), lm
+        else:
+            self._method, self._engine = METHODS[task.spec.method](task.spec, settings), engine_for(lm, model_args)
 
     def check(self, situations: Sequence[int]) -> None:
         for questions in self._batches(situations, 1024):
@@ -92,6 +103,7 @@ class Run:
             **describe_model(self._lm),
             **self._method.describe(self._engine),
             "data_sha256": survey.fingerprint,
+            "texts_sha256": survey.texts_fingerprint,
             "prompts_sha256": _hash([one.prompts_hash for one in answered]),
         }
         return Predictions(
@@ -121,9 +133,7 @@ class Run:
 def predict(task: Task | str, lm: Any, limit: int | None = None, **settings: Any) -> Predictions:
     """Run one of lm-eval's models on the first `limit` situations. `settings` are those of --gen_kwargs."""
     task = task if isinstance(task, Task) else load_task(task)
-    if limit is not None and limit < 1:
-        raise CogbenchError("`limit` counts situations, and is at least 1.")
-    run, situations = Run(task, lm, settings), range(len(task.survey.situations))[:limit]
+    run, situations = Run(task, lm, settings), task.first_situations(limit)
     run.check(situations)
     return run.collect(run.answer(situations))
 
@@ -132,6 +142,8 @@ def _settings(task: Task, overrides: dict[str, Any], seed: int | None) -> Settin
     values = task.spec.generation_kwargs.model_dump() | overrides
     if values["seed"] is None:
         values["seed"] = secrets.randbits(31) if seed is None else seed
+    if values["do_sample"] is False:
+        values["temperature"] = 0
     try:
         return Settings.model_validate(values)
     except ValidationError as error:

@@ -32,9 +32,10 @@ class _TaskManagerFinder:
 
 def _extend(module: "Any") -> None:
     try:
-        from cogbench.harness.discovery import include_builtin_tasks
+        from cogbench.harness.discovery import include_builtin_tasks, register_encoder
 
         include_builtin_tasks(module.TaskManager)
+        register_encoder()
     except Exception as error:  # lm-eval must go on working, whatever is wrong with cogbench.
         print(f"cogbench could not add its tasks to lm-eval: {error!r}", file=sys.stderr)
 

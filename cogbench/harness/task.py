@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -13,6 +12,7 @@ from lm_eval.api.model import LM
 from lm_eval.api.task import Task as HarnessTask
 from lm_eval.config.task import TaskConfig
 from lm_eval.filters import build_filter_ensemble
+from lm_eval.tasks._yaml_loader import load_yaml
 
 from cogbench.engines.layout import plain_text
 from cogbench.errors import CogbenchError
@@ -20,23 +20,13 @@ from cogbench.harness import invocation
 from cogbench.harness.run import DEFAULT_SEED, Answered, Run
 from cogbench.harness.secrets import redacted
 from cogbench.predictions import Predictions
-from cogbench.scoring.summary import HIGHER_IS_BETTER, TUNED_METRICS, Scores
+from cogbench.scoring.summary import HIGHER_IS_BETTER, TUNED_METRICS, Scores, caveats
 from cogbench.spec.loading import Config
 from cogbench.task import Task
 
 logger = logging.getLogger(__name__)
 
 REQUEST_TYPE = "appraise"
-
-
-@dataclass(frozen=True)
-class Share:
-    """A situation's part in every metric. lm-eval gathers these from all processes."""
-
-    answered: Answered
-
-    def __str__(self) -> str:
-        return "scored over the whole task"
 
 
 class Request(Instance):
@@ -128,7 +118,7 @@ class AppraisalTask(HarnessTask):
         return request
 
     def prepare(self, lm: LM) -> None:
-        self._run = Run(self.task, lm, self.config.generation_kwargs, self._seed)
+        self._run = Run(self.task, lm, self.config.generation_kwargs, self._seed, self.config.metadata)
         self._run.check(self._situations())
         self._path = invocation.predictions_path(self.task.name)
         if self._path:
@@ -136,14 +126,19 @@ class AppraisalTask(HarnessTask):
 
     def answer(self, lm: LM) -> dict[int, Answered]:
         answered = self._run.answer(self._situations(), keep_replies=invocation.logs_samples())
-        if lm.world_size == 1:
-            self._keep(answered)  # Now, so that a later task's failure cannot lose it.
+        shares = lm.gather_object(answered) if lm.world_size > 1 else [answered]
+        if lm.rank == 0:
+            # Now, so that a later task's failure cannot lose it.
+            self._predictions = self._run.collect([one for share in shares for one in share])
+            if self._path:
+                self._predictions.save(self._path)
+                logger.info("Predictions are in %s", self._path)
         return {one.situation: one for one in answered}
 
-    def process_results(self, doc: dict[str, Any], results: list[Answered]) -> dict[str, Share]:
-        return dict.fromkeys(self.aggregation(), Share(results[0]))
+    def process_results(self, doc: dict[str, Any], results: list[Answered]) -> dict[str, str]:
+        return dict.fromkeys(self.aggregation(), "scored over the whole task")
 
-    def aggregation(self) -> dict[str, Callable[[list[Share]], Any]]:
+    def aggregation(self) -> dict[str, Callable[[list[str]], Any]]:
         """lm-eval gives a custom metric no standard error, but lets `NAME_stderr` overwrite it."""
         return {key: partial(self._figure, key) for name in self.higher_is_better() for key in (name, f"{name}_stderr")}
 
@@ -162,27 +157,21 @@ class AppraisalTask(HarnessTask):
     def _situations(self) -> list[int]:
         return [request.doc["position"] for request in self._instances]
 
-    def _keep(self, answered: list[Answered]) -> Predictions:
-        self._predictions = self._run.collect(answered)
-        if self._path:
-            self._predictions.save(self._path)
-            logger.info("Predictions are in %s", self._path)
-        return self._predictions
-
-    def _figure(self, key: str, shares: list[Share]) -> Any:
+    def _figure(self, key: str, _: list[str]) -> Any:
         if self._scores is None:
+            assert self._predictions
             with invocation.clear_errors():
-                self._scores = self.task.score(self._predictions or self._keep([share.answered for share in shares]))
-            if failed := self._scores["failed_cells"]:
-                logger.warning("%s: %d cells lack a valid reply, and are scored as uniform.", self.task.name, failed)
+                self._scores = self.task.score(self._predictions)
+            for caveat in caveats(self._scores):
+                logger.warning("%s: %s", self.task.name, caveat)
         return "N/A" if self._scores[key] is None and key.endswith("_stderr") else self._scores[key]
 
 
 def appraise(lm: LM, requests: list[Request]) -> list[Answered]:
     """The added request method. It gets the requests of all the selected tasks, and checks all before it runs any."""
     tasks = list(dict.fromkeys(request.task for request in requests))
-    invocation.redact_command_line_secrets()
     with invocation.clear_errors():
+        invocation.redact_command_line_secrets()
         for task in tasks:
             task.prepare(lm)
         answers = {task: task.answer(lm) for task in tasks}
@@ -197,7 +186,8 @@ def _load(config: dict[str, Any]) -> Task:
     # lm-eval has merged --model_args into `metadata`, so the file's own is read again.
     if path := invocation.task_file(config):
         merged = Config.read(path)
-        merged.values |= {key: value for key, value in config.items() if key != "metadata"}
+        as_filed = load_yaml(path) | {"metadata": config.get("metadata")}
+        merged.values |= {key: value for key, value in config.items() if value != as_filed.get(key)}
     else:
         merged = Config.of(config, Path(f"{config['task']}.yaml"))
     return Task(merged.to_spec(), merged.path)

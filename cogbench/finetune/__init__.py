@@ -1,0 +1,1 @@
+"""Fine-tuned encoders: recipes, objectives, one training loop, and checkpoints."""

@@ -1,0 +1,101 @@
+"""A trained model's folder: what it holds, and the predictions that it gives."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from huggingface_hub import snapshot_download
+from numpy.typing import NDArray
+from pydantic import BaseModel
+from safetensors import SafetensorError
+
+from cogbench.errors import CogbenchError
+from cogbench.files import read_text
+from cogbench.finetune.inference import Floats, distributions
+from cogbench.finetune.network import Network, Shape
+from cogbench.finetune.recipe import Recipe
+from cogbench.scoring.cell_scores import at_temperature
+from cogbench.survey import Scale
+
+FORMAT_VERSION = 1
+CONFIG_FILE = "cogbench.json"
+
+
+class Config(BaseModel):
+    """Written last, so a folder that has it is whole."""
+
+    format_version: int = FORMAT_VERSION
+    cogbench_version: str
+    recipe: Recipe
+    scale: Scale
+    statements: dict[str, str]
+    profile_columns: list[str]
+    categories: int
+    temperature: float
+    validation: dict[str, float]
+    epochs: list[list[dict[str, float]]]
+    data: dict[str, Any]
+    seen_texts: list[str]
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(tuple(self.statements.values()), self.scale.size, self.categories)
+
+
+def member_folder(folder: Path, number: int) -> Path:
+    return folder / f"encoder-{number + 1}"
+
+
+class Checkpoint:
+    """`name` is a folder that `cogbench train` wrote, or its copy on the hub."""
+
+    def __init__(self, name: str | Path, device: str | None = None, revision: str | None = None) -> None:
+        folder = Path(name) if Path(name).exists() else _download(str(name), revision)
+        self.config = _read_config(folder)
+        self.revision = None if Path(name).exists() else folder.name
+        accelerator = torch.accelerator.current_accelerator(check_available=True)
+        # lm-eval's command line says cuda:0 whether or not there is a GPU.
+        usable = device and (torch.cuda.is_available() or not device.startswith("cuda"))
+        self.device = torch.device(device if device and usable else accelerator or "cpu")
+        try:
+            self._members = [
+                Network.load(member_folder(folder, number), self.config.recipe, self.config.shape).to(self.device)
+                for number in range(len(self.config.recipe.encoder))
+            ]
+        except (OSError, ValueError, SafetensorError) as error:
+            raise CogbenchError(f"{folder} is not whole ({error}). Copy it again.") from None
+
+    @property
+    def window_length(self) -> int:
+        return min(member.window_length for member in self._members)
+
+    def predict(self, texts: Sequence[str], profiles: Sequence[str] | None = None) -> tuple[Floats, NDArray[np.bool_]]:
+        """Shape (texts, dimensions, points), and which texts were read in several windows."""
+        if profiles is None and self.config.recipe.profile:
+            raise CogbenchError("This model needs each rater's profile sentences beside the texts.")
+        results = [distributions(member, texts, profiles or [""] * len(texts)) for member in self._members]
+        mean = np.mean([probabilities for probabilities, _ in results], axis=0)
+        return at_temperature(mean, self.config.temperature), np.max([windowed for _, windowed in results], axis=0)
+
+
+def _download(name: str, revision: str | None) -> Path:
+    try:
+        return Path(snapshot_download(name, revision=revision, allow_patterns=[CONFIG_FILE, "encoder-*"]))
+    except Exception:  # The hub has dozens of exception classes with no common base.
+        raise CogbenchError(f"{name} is neither a folder from `cogbench train` nor a model on the hub.") from None
+
+
+def _read_config(folder: Path) -> Config:
+    path = folder / CONFIG_FILE
+    if not path.is_file():
+        raise CogbenchError(f"{folder} has no {CONFIG_FILE}. If its training was stopped, run `cogbench train` again.")
+    try:
+        stored = json.loads(read_text(path))
+        if stored["format_version"] > FORMAT_VERSION:
+            raise CogbenchError(f"{path} has format {stored['format_version']}. Upgrade cogbench to read it.")
+        return Config.model_validate(stored)
+    except (ValueError, KeyError, TypeError) as error:
+        raise CogbenchError(f"{path} is cut or altered ({error}). Copy it again.") from None

@@ -1,0 +1,57 @@
+"""Distributions from trained networks, and their scores on a validation split."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.optimize import minimize_scalar
+
+from cogbench.engines.cpu_linear import OneDnnLinear
+from cogbench.errors import CogbenchError, excerpt
+from cogbench.finetune.network import Network
+from cogbench.finetune.objectives import per_rating, ranked_probability_scores, squared_errors
+from cogbench.finetune.splits import Example
+from cogbench.scoring.cell_scores import at_temperature
+
+Floats = NDArray[np.float64]
+
+
+@torch.no_grad()
+def distributions(network: Network, texts: Sequence[str], profiles: Sequence[str]) -> tuple[Floats, NDArray[np.bool_]]:
+    """Shape (texts, dimensions, points): the mean over a text's windows, by length. And which texts needed several."""
+    on_cpu = network.encoder.device.type == "cpu"
+    totals = np.zeros((len(texts), len(network.shape.statements), network.shape.points))
+    passes = np.zeros(totals.shape[:2], dtype=int)
+    with OneDnnLinear() if on_cpu else nullcontext():
+        for windows in network.passes(network.windows(texts, profiles)):
+            for window, row in zip(
+                windows, network(**network.batch(windows))["probabilities"].cpu().numpy(), strict=True
+            ):
+                totals[window.source, window.dimensions] += len(window.inputs["input_ids"]) * row
+                passes[window.source, window.dimensions] += 1
+    if (broken := ~np.isfinite(totals.sum(axis=(1, 2)))).any():
+        raise CogbenchError(f"The encoder gives NaN for {excerpt(texts[int(broken.argmax())])}. Lower `learning_rate`.")
+    return totals / totals.sum(axis=2, keepdims=True), passes.max(axis=1) > 1
+
+
+def distributions_of(network: Network, examples: Sequence[Example]) -> Floats:
+    return distributions(network, [one.text for one in examples], [one.profile for one in examples])[0]
+
+
+def validation_scores(probabilities: Floats, examples: Sequence[Example]) -> dict[str, float]:
+    """Per rating: the ranked probability score, which is proper, and the squared error of the predicted mean."""
+    predicted, counts = torch.from_numpy(probabilities), torch.from_numpy(np.stack([one.counts for one in examples]))
+    means = torch.from_numpy(probabilities @ np.arange(counts.shape[2]))
+    return {
+        "rps": per_rating(ranked_probability_scores(predicted), counts).item(),
+        "mse": per_rating(squared_errors(means, counts.shape[2]), counts).item(),
+    }
+
+
+def fit_temperature(probabilities: Floats, examples: Sequence[Example]) -> float:
+    def score(temperature: float) -> float:
+        return validation_scores(at_temperature(probabilities, temperature), examples)["rps"]
+
+    return float(minimize_scalar(score, bounds=(0.25, 4), method="bounded").x)

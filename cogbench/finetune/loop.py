@@ -1,0 +1,149 @@
+"""Training one network, on transformers' Trainer."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import Trainer, TrainingArguments
+
+from cogbench.errors import CogbenchError
+from cogbench.finetune.inference import distributions_of, validation_scores
+from cogbench.finetune.network import Network, Window
+from cogbench.finetune.splits import Example
+
+_BATCHES_SORTED_TOGETHER = 50
+
+
+class EpochSampler(torch.utils.data.Sampler[int]):
+    """An order that depends on the seed and the epoch alone, so that a resumed run sees the same batches."""
+
+    def __init__(self, lengths: Sequence[int] | None, size: int, batch_size: int, seed: int) -> None:
+        self._lengths, self._size, self._batch_size, self._seed, self.epoch = lengths, size, batch_size, seed, 0
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __iter__(self) -> Iterator[int]:
+        random = np.random.default_rng([self._seed, self.epoch])
+        order = random.permutation(self._size)
+        if self._lengths is not None:
+            pool = np.arange(self._size) // (_BATCHES_SORTED_TOGETHER * self._batch_size)
+            order = order[np.lexsort((np.asarray(self._lengths)[order], pool))]
+            whole = self._size - self._size % self._batch_size
+            order[:whole] = random.permutation(order[:whole].reshape(-1, self._batch_size)).ravel()
+        return iter(order.tolist())
+
+
+class AppraisalTrainer(Trainer):
+    def __init__(self, network: Network, train: list[Example], validation: list[Example], arguments: Any) -> None:
+        self._network, self._examples = network, train
+        windows = network.windows([one.text for one in train], [one.profile for one in train])
+        rated = [window for window in windows if train[window.source].counts[window.dimensions].any()]
+        super().__init__(network, arguments, data_collator=self.collate, train_dataset=rated, eval_dataset=validation)
+
+    def collate(self, windows: Sequence[Window]) -> dict[str, Any]:
+        passes = []
+        for part in self._network.passes(windows):
+            examples = [self._examples[window.source] for window in part]
+            counts = np.stack([one.counts[window.dimensions] for one, window in zip(examples, part, strict=True)])
+            labels = {"counts": torch.from_numpy(counts), "category": torch.tensor([one.category for one in examples])}
+            passes.append(self._network.batch(part) | labels)
+        ratings = sum(one["counts"].sum() for one in passes)
+        return {"passes": [one | {"share": one["counts"].sum() / ratings} for one in passes]}
+
+    def training_step(self, model: Any, inputs: dict[str, Any], *_: Any) -> torch.Tensor:
+        """The passes' gradients add up to the batch's. Processes exchange them once, since their passes differ."""
+        *earlier, last = inputs["passes"]
+        with self.accelerator.no_sync(model):
+            losses = [Trainer.training_step(self, model, one) for one in earlier]
+        return sum(losses, Trainer.training_step(self, model, last))
+
+    def create_optimizer(self, *_: Any, **__: Any) -> torch.optim.Optimizer:
+        recipe, groups = self._network.recipe, dict[tuple[float, float], list[torch.nn.Parameter]]()
+        for name, weight in self._network.named_parameters():
+            if weight.requires_grad:
+                rate = (not name.startswith("encoder.") and recipe.head_learning_rate) or recipe.learning_rate
+                groups.setdefault((rate, recipe.weight_decay if weight.ndim > 1 else 0.0), []).append(weight)
+        settings = [{"params": weights, "lr": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()]
+        self.optimizer = torch.optim.AdamW(settings, fused=True)
+        return self.optimizer
+
+    def evaluate(self, *_: Any, **__: Any) -> dict[str, float]:
+        """On whole texts, as in use. Each process scores the whole split, which is small."""
+        self._network.eval()
+        scores = validation_scores(distributions_of(self._network, self.eval_dataset), self.eval_dataset)
+        metrics = {f"eval_{name}": value for name, value in scores.items()}
+        self.log(dict(metrics))
+        self.control.should_evaluate = False
+        return metrics
+
+    def _get_train_sampler(self, *_: Any) -> EpochSampler:
+        recipe = self._network.recipe
+        lengths = [len(window.inputs["input_ids"]) for window in self.train_dataset] if recipe.group_by_length else None
+        return EpochSampler(lengths, len(self.train_dataset), recipe.batch_size, self.args.seed)
+
+
+def training_arguments(network: Network, folder: Path, seed: int) -> Any:
+    recipe, gpu = network.recipe, torch.accelerator.is_available()
+    cuda = torch.cuda.is_available()
+    bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False) if cuda else not gpu and _cpu_has_bfloat16()
+    return TrainingArguments(
+        output_dir=str(folder),
+        num_train_epochs=recipe.epochs,
+        per_device_train_batch_size=recipe.batch_size,
+        warmup_steps=recipe.warmup,
+        eval_strategy="epoch",
+        save_strategy="epoch",
+        logging_strategy="epoch",
+        save_total_limit=1,
+        load_best_model_at_end=True,
+        metric_for_best_model=recipe.select,
+        greater_is_better=False,
+        seed=seed,
+        bf16=bfloat16,
+        fp16=cuda and not bfloat16,
+        use_cpu=not gpu,
+        dataloader_pin_memory=cuda,
+        remove_unused_columns=False,
+        disable_tqdm=False,
+        report_to="none",
+    )
+
+
+def fit(
+    network: Network, train: list[Example], validation: list[Example], folder: Path, seed: int
+) -> list[dict[str, Any]]:
+    """Leave `network` at its best epoch, going on from the last one in `folder`. Returns each epoch's scores."""
+    if network.recipe.trained_layers:
+        network.freeze_below(network.recipe.trained_layers)
+    arguments = training_arguments(network, folder, seed)
+    # Without a launcher the Trainer would spread batches over all GPUs, and so multiply the batch size.
+    arguments._n_gpu = min(arguments.n_gpu, 1)
+    trainer = AppraisalTrainer(network, train, validation, arguments)
+    try:
+        trainer.train(resume_from_checkpoint=_last_whole_checkpoint(folder))
+    except torch.OutOfMemoryError:
+        raise CogbenchError("The device ran out of memory. Lower `batch_size` or `max_length`.") from None
+    scored = [entry for entry in trainer.state.log_history if "eval_rps" in entry]
+    return [{"epoch": round(entry["epoch"]), "rps": entry["eval_rps"], "mse": entry["eval_mse"]} for entry in scored]
+
+
+def _cpu_has_bfloat16() -> bool:
+    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+
+
+def _last_whole_checkpoint(folder: Path) -> str | None:
+    """The Trainer writes its state last, so a checkpoint that a kill has cut has none."""
+    for checkpoint in sorted(folder.glob("checkpoint-*"), key=lambda path: -int(path.name.rpartition("-")[2])):
+        try:
+            json.loads((checkpoint / "trainer_state.json").read_text())
+        except (OSError, ValueError):
+            continue
+        return str(checkpoint)
+    return None

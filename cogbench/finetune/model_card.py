@@ -1,0 +1,39 @@
+"""The README of a trained model."""
+
+import yaml
+
+from cogbench.finetune.checkpoint import Config
+
+
+def model_card(config: Config) -> str:
+    recipe, data = config.recipe, config.data
+    header = yaml.safe_dump({"library_name": "cogbench", "base_model": list(dict.fromkeys(recipe.encoder))})
+    settings = yaml.safe_dump(recipe.model_dump(mode="json", exclude_none=True, exclude={"include", "extends"}))
+    return f"""---
+{header}---
+
+# An appraisal encoder
+
+Given a text, it predicts the distribution of people's ratings, from {config.scale}, on: {", ".join(config.statements)}.
+
+```sh
+cogbench predict THIS_FOLDER texts.csv
+lm_eval --model cogbench-encoder --model_args pretrained=THIS_FOLDER --tasks TASK
+```
+
+## Training
+
+cogbench {config.cogbench_version} trained it on {data["train"]:,} examples of `{data["task"]}`. {data["description"]}
+
+On the {data["validation"]:,} validation examples, which chose the epoch and the temperature ({config.temperature:.3f}),
+the measured ranked probability score is {config.validation["rps"]:.4f},
+and the squared error {config.validation["mse"]:.4f}.
+
+```yaml
+{settings}```
+
+## Limits
+
+It reflects the people, the language and the kind of text that it was trained on. It describes how a group would rate a
+text, and is no assessment of any person. The terms of the base model and of the training data apply.
+"""

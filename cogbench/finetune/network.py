@@ -1,0 +1,161 @@
+"""An encoder with a head, and the batches that it reads."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from safetensors.torch import load_model, save_model
+from torch import Tensor, nn
+from transformers import AutoConfig, AutoModel, AutoTokenizer
+
+from cogbench.errors import CogbenchError
+from cogbench.finetune.objectives import build_head
+from cogbench.finetune.recipe import Recipe
+
+_LONGEST_WINDOW = 512
+
+
+@dataclass(frozen=True)
+class Shape:
+    statements: tuple[str, ...]
+    points: int
+    categories: int
+
+
+@dataclass(frozen=True)
+class Window:
+    """What the encoder reads in one pass: a stretch of text `source`, and for which dimensions."""
+
+    source: int
+    dimensions: slice
+    inputs: dict[str, list[int]]
+    profile: dict[str, list[int]] | None
+
+
+class Network(nn.Module):
+    def __init__(self, encoder: Any, tokenizer: Any, recipe: Recipe, shape: Shape) -> None:
+        super().__init__()
+        self.encoder, self.tokenizer, self.recipe, self.shape = encoder, tokenizer, recipe, shape
+        # Positions are absolute, and the "first" token must be the text's.
+        tokenizer.padding_side = "right"
+        if getattr(encoder, "pooler", None) is not None:
+            encoder.pooler = None  # Unused weights would stall distributed training.
+        width = encoder.config.hidden_size * (2 if recipe.profile else 1)
+        outputs = len(shape.statements) if recipe.architecture == "one_pass" else 1
+        self.head = build_head(recipe, width, outputs, shape.points)
+        self.auxiliary = nn.Linear(width, shape.categories) if shape.categories else None
+        limit = min(tokenizer.model_max_length, getattr(encoder.config, "max_position_embeddings", _LONGEST_WINDOW))
+        if (recipe.max_length or 0) > limit:
+            raise CogbenchError(f"`max_length` is {recipe.max_length}, and the encoder reads at most {limit} tokens.")
+        self.window_length = recipe.max_length or min(limit, _LONGEST_WINDOW)
+
+    @classmethod
+    def pretrained(cls, name: str, recipe: Recipe, shape: Shape) -> Self:
+        try:
+            # transformers would keep a checkpoint's half precision, in which AdamW's small steps vanish or overflow.
+            encoder, tokenizer = (
+                AutoModel.from_pretrained(name, dtype=torch.float32),
+                AutoTokenizer.from_pretrained(name),
+            )
+        except (OSError, ValueError) as error:
+            raise CogbenchError(f"Cannot load the encoder {name!r}: {error}") from None
+        if encoder.config.is_encoder_decoder or tokenizer.pad_token is None:
+            raise CogbenchError(f"{name} is not an encoder. Use a model such as FacebookAI/roberta-base.")
+        return cls(encoder, tokenizer, recipe, shape)
+
+    @classmethod
+    def load(cls, folder: Path, recipe: Recipe, shape: Shape) -> Self:
+        encoder = AutoModel.from_config(AutoConfig.from_pretrained(folder), dtype=torch.float32)
+        network = cls(encoder, AutoTokenizer.from_pretrained(folder), recipe, shape)
+        load_model(network, folder / "model.safetensors")
+        return network.eval()
+
+    def save(self, folder: Path) -> None:
+        self.encoder.config.save_pretrained(folder)
+        self.tokenizer.save_pretrained(folder)
+        save_model(self, str(folder / "model.safetensors"))
+
+    def freeze_below(self, layers: int) -> None:
+        depth = self.encoder.config.num_hidden_layers
+        stack = next(one for one in self.encoder.modules() if isinstance(one, nn.ModuleList) and len(one) in (depth, 1))
+        for part in (getattr(self.encoder, "embeddings", self.encoder.get_input_embeddings()), *stack[:-layers]):
+            part.requires_grad_(False)
+
+    def windows(self, texts: Sequence[str], profiles: Sequence[str]) -> list[Window]:
+        """A text that is too long for one window gets several, which overlap by a quarter."""
+        statements = self.shape.statements
+        if self.recipe.architecture == "one_pass":
+            pairs, parts = [list(texts)], [slice(None)]
+        else:
+            pairs = [[text for text in texts for _ in statements], list(statements) * len(texts)]
+            parts = [slice(i, i + 1) for i in range(len(statements))]
+        try:
+            encoded = self.tokenizer(
+                *pairs,
+                truncation="only_first",
+                max_length=self.window_length,
+                stride=self.window_length // 4,
+                return_overflowing_tokens=True,
+            )
+        except Exception as error:  # The tokenizers library raises a bare Exception.
+            raise CogbenchError(f"A statement leaves no room for the text ({error}). Raise `max_length`.") from None
+        origins = encoded.pop("overflow_to_sample_mapping")
+        described = {profile: self._profile_inputs(profile) for profile in set(profiles)}
+        windows = []
+        for row, origin in enumerate(origins):
+            source, part = divmod(origin, len(parts))
+            inputs = {key: values[row] for key, values in encoded.items()}
+            windows.append(Window(source, parts[part], inputs, described[profiles[source]]))
+        return windows
+
+    def passes(self, windows: Sequence[Window]) -> Iterator[list[Window]]:
+        """Runs of similar length that fit a budget of tokens, so that a long text costs no padding or memory."""
+        budget = 1024 if self.encoder.device.type == "cpu" else 8192
+        windows, start = sorted(windows, key=lambda window: -len(window.inputs["input_ids"])), 0
+        while start < len(windows):
+            size = max(1, budget // len(windows[start].inputs["input_ids"]))
+            yield windows[start : start + size]
+            start += size
+
+    def batch(self, windows: Sequence[Window]) -> dict[str, Any]:
+        def padded(inputs: list[Any]) -> dict[str, Tensor]:
+            return dict(self.tokenizer.pad(inputs, return_tensors="pt", verbose=False))
+
+        profile = {"profile": padded([window.profile for window in windows])} if self.recipe.profile else {}
+        return {"text": padded([window.inputs for window in windows]), **profile}
+
+    def forward(
+        self,
+        text: dict[str, Tensor],
+        profile: dict[str, Tensor] | None = None,
+        counts: Tensor | None = None,
+        category: Tensor | None = None,
+        share: Tensor | float = 1.0,
+    ) -> dict[str, Tensor]:
+        """With `counts`, the loss, times this pass's `share` of its batch. Without, the probabilities."""
+        encoding = torch.cat([self._encode(inputs) for inputs in (text, profile) if inputs], dim=1)
+        with torch.autocast(encoding.device.type, enabled=False):
+            if counts is None:
+                return {"probabilities": self.head(encoding)}
+            loss = self.head.loss(encoding, counts)
+            if self.auxiliary and category is not None:
+                loss += self.recipe.auxiliary_weight * nn.functional.cross_entropy(self.auxiliary(encoding), category)
+        return {"loss": share * loss}
+
+    def _encode(self, inputs: dict[str, Tensor]) -> Tensor:
+        inputs = {key: value.to(self.encoder.device) for key, value in inputs.items()}
+        states = self.encoder(**inputs).last_hidden_state.float()
+        if self.recipe.pooling == "first":
+            return states[:, 0]
+        mask = inputs["attention_mask"][..., None]
+        return (states * mask).sum(dim=1) / mask.sum(dim=1)
+
+    def _profile_inputs(self, profile: str) -> dict[str, list[int]] | None:
+        if not self.recipe.profile:
+            return None
+        inputs = dict(self.tokenizer(profile, verbose=False))
+        if len(inputs["input_ids"]) > self.window_length:
+            raise CogbenchError(f"A profile is longer than {self.window_length} tokens: {profile[:80]!r}...")
+        return inputs

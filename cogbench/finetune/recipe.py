@@ -1,0 +1,103 @@
+"""The keys of a training recipe, and how one is found and read."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from cogbench.errors import CogbenchError, suggestion
+from cogbench.spec.loading import Config
+from cogbench.spec.schema import Section, Table, Words
+
+RECIPES = Path(__file__).with_name("recipes")
+
+
+class Ids(Table):
+    """A table that lists situations."""
+
+    id: str = "item_id"
+
+
+class Data(Section):
+    task: str
+    """A built-in task or a YAML file, whose ratings are learnt."""
+    validation: Ids | None = None
+    """The situations to select and calibrate on. Without it, a seeded `validation_share` of them."""
+    validation_share: float = Field(default=0.1, gt=0, lt=1)
+    holdout: Words = Field(default=[])
+    """Tasks whose texts must never be trained or selected on."""
+
+
+class Vae(Section):
+    latent_size: int = Field(default=64, ge=1)
+    regression_weight: float = Field(default=1.0, gt=0)
+    """The paper's lambda."""
+    draws: int = Field(default=1000, ge=1)
+
+
+class Recipe(Section):
+    include: Words = Field(default=[])
+    extends: str | None = None
+    """A built-in recipe whose keys this one inherits."""
+    description: str = ""
+    data: Data
+    encoder: Words = Field(min_length=1)
+    """A model on the hub, or a folder. Several make an ensemble."""
+    architecture: Literal["one_pass", "per_statement"] = "one_pass"
+    pooling: Literal["first", "mean"] = "mean"
+    objective: Literal["lsm", "lsm_bimodal", "vae", "proper"] = "proper"
+    vae: Vae = Vae()
+    profile: Words = Field(default=[])
+    auxiliary: str | None = None
+    """One of the task's `columns.fields`, such as the writer's emotion, to classify on the side."""
+    auxiliary_weight: float = Field(default=0.1, gt=0)
+    epochs: int = Field(default=4, ge=1)
+    batch_size: int = Field(default=32, ge=1)
+    """On each device."""
+    learning_rate: float = Field(default=5e-5, gt=0)
+    head_learning_rate: float | None = Field(default=None, gt=0)
+    warmup: float = Field(default=0.1, ge=0, lt=1)
+    weight_decay: float = Field(default=0.01, ge=0)
+    trained_layers: int | None = Field(default=None, ge=1)
+    """Train only this many of the top layers, and not the embeddings."""
+    group_by_length: bool = True
+    select: Literal["mse", "rps"] = "rps"
+    """The validation score that picks the epoch."""
+    calibrate: bool = False
+    """Fit one temperature on the validation split."""
+    max_length: int | None = Field(default=None, ge=16)
+    """Tokens in one window of a text. The default is the encoder's limit, up to 512."""
+    seed: int = Field(default=0, ge=0, lt=2**31)
+
+
+def builtin_recipes() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(RECIPES.glob("*.yaml"))}
+
+
+def load_recipe(name_or_path: str, overrides: dict[str, Any] | None = None) -> Recipe:
+    """`overrides` are top-level keys, and their paths start at the working directory."""
+    builtins = builtin_recipes()
+    path = Path(name_or_path)
+    if not path.is_file():
+        if (name := name_or_path.removesuffix(".yaml")) not in builtins:
+            raise CogbenchError(f"There is no recipe {name_or_path!r}. {suggestion(name, builtins)}")
+        path = builtins[name]
+    config = Config.read(path, builtins)
+    config.values |= overrides or {}
+    config.origins |= dict.fromkeys(overrides or {}, Path("--set"))
+    recipe = config.validated(Recipe)
+
+    def anchored(key: str, name: str) -> str:
+        local = config.origins[key].parent / name
+        return str(local.resolve()) if local.exists() else name
+
+    data, validation = recipe.data, recipe.data.validation
+    if validation and validation.file and not validation.url:
+        validation = validation.model_copy(update={"file": Path(anchored("data", str(validation.file)))})
+    paths = {"task": anchored("data", data.task), "holdout": [anchored("data", name) for name in data.holdout]}
+    return recipe.model_copy(
+        update={
+            "data": data.model_copy(update={**paths, "validation": validation}),
+            "encoder": [anchored("encoder", name) for name in recipe.encoder],
+        }
+    )

@@ -1,0 +1,3 @@
+include: cade_lsm_bimodal.yaml
+description: Bimodal CADE-LSM +Traits.
+profile: [traits]

@@ -1,0 +1,3 @@
+include: cade_lsm.yaml
+description: CADE-LSM +Demo +Traits.
+profile: [demo, traits]

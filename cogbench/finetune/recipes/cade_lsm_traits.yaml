@@ -1,0 +1,3 @@
+include: cade_lsm.yaml
+description: CADE-LSM +Traits.
+profile: [traits]

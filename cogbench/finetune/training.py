@@ -1,0 +1,116 @@
+"""From a recipe to a checkpoint."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import torch
+from accelerate import PartialState
+from transformers import set_seed
+
+from cogbench import __version__
+from cogbench.errors import CogbenchError
+from cogbench.files import atomic_write
+from cogbench.finetune.checkpoint import CONFIG_FILE, Config, member_folder
+from cogbench.finetune.inference import distributions_of, fit_temperature, validation_scores
+from cogbench.finetune.loop import fit
+from cogbench.finetune.model_card import model_card
+from cogbench.finetune.network import Network, Shape
+from cogbench.finetune.recipe import Recipe
+from cogbench.finetune.splits import Splits, load_splits, text_key
+from cogbench.scoring.cell_scores import at_temperature
+
+_WORK_FOLDER = "unfinished"
+
+
+def train(recipe: Recipe, folder: Path) -> Config | None:
+    """Train into `folder`, going on from a stopped run if there is one. Only the main process gets the Config."""
+    processes = PartialState(cpu=not torch.accelerator.is_available())
+    work = folder / _WORK_FOLDER
+    with processes.main_process_first():
+        splits = load_splits(recipe)
+        _claim(folder, recipe.model_dump_json() + splits.survey.fingerprint)
+    statements = {dimension.name: dimension.statement for dimension in splits.survey.dimensions}
+    shape = Shape(tuple(statements.values()), splits.survey.scale.size, splits.categories)
+
+    for number, encoder in enumerate(recipe.encoder):
+        record, checkpoints = work / f"{number}.json", member_folder(work, number)
+        if record.exists():
+            continue
+        set_seed(recipe.seed + number)
+        network = Network.pretrained(encoder, recipe, shape)
+        epochs = fit(network, splits.train, splits.validation, checkpoints, recipe.seed + number)
+        processes.wait_for_everyone()
+        if processes.is_main_process:
+            network.save(member_folder(folder, number))
+            probabilities = distributions_of(network.eval(), splits.validation)
+            _write(record, json.dumps({"epochs": epochs, "probabilities": probabilities.tolist()}))
+            shutil.rmtree(checkpoints)
+        processes.wait_for_everyone()
+    if not processes.is_main_process:
+        return None
+
+    records = [json.loads((work / f"{number}.json").read_text()) for number in range(len(recipe.encoder))]
+    probabilities = np.mean([record["probabilities"] for record in records], axis=0)
+    temperature = fit_temperature(probabilities, splits.validation) if recipe.calibrate else 1.0
+    config = Config(
+        cogbench_version=__version__,
+        recipe=_without_paths(recipe, splits),
+        scale=splits.survey.scale,
+        statements=statements,
+        profile_columns=splits.survey.profiles.columns.tolist() if recipe.profile else [],
+        categories=splits.categories,
+        temperature=temperature,
+        validation=validation_scores(at_temperature(probabilities, temperature), splits.validation),
+        epochs=[record["epochs"] for record in records],
+        data={
+            "task": splits.task.name,
+            "description": splits.task.spec.description,
+            "sha256": splits.survey.fingerprint,
+            "train": len(splits.train),
+            "validation": len(splits.validation),
+            "held_out": splits.held_out,
+        },
+        seen_texts=sorted({text_key(one.text) for one in (*splits.train, *splits.validation)}),
+    )
+    _write(folder / "README.md", model_card(config))
+    _write(folder / CONFIG_FILE, config.model_dump_json(indent=1))
+    shutil.rmtree(work)
+    return config
+
+
+def _claim(folder: Path, identity: str) -> None:
+    """Only a new folder, or one with this very run in it, may be written to."""
+    marker = folder / _WORK_FOLDER / "run"
+    if (folder / CONFIG_FILE).exists():
+        raise CogbenchError(f"{folder} holds a finished model. Give another --output, or delete it.")
+    started = any(folder.glob(f"{_WORK_FOLDER}/*/checkpoint-*")) or any(folder.glob("encoder-*"))
+    if marker.exists() and started and marker.read_text() != identity:
+        raise CogbenchError(f"{folder} holds a stopped run of another recipe or data. Give another --output.")
+    try:
+        if not marker.parent.exists() and folder.exists() and any(folder.iterdir()):
+            raise CogbenchError(f"{folder} is not empty. Give a new folder as --output.")
+        _write(marker, identity)
+    except OSError as error:
+        raise CogbenchError(f"Cannot write to {folder} ({error.strerror}). Give another --output.") from None
+
+
+def _write(path: Path, text: str) -> None:
+    with atomic_write(path) as temporary:
+        temporary.write_text(text, encoding="utf-8")
+
+
+def _without_paths(recipe: Recipe, splits: Splits) -> Recipe:
+    """A checkpoint is made to be shared."""
+
+    def bare(name: str) -> str:
+        return Path(name).name if Path(name).is_absolute() else name
+
+    data, validation = recipe.data, recipe.data.validation
+    if validation and validation.file:
+        validation = validation.model_copy(update={"file": Path(bare(str(validation.file)))})
+    names = {"task": splits.task.name, "holdout": [*map(bare, data.holdout)], "validation": validation}
+    return recipe.model_copy(
+        update={"include": [], "encoder": [*map(bare, recipe.encoder)], "data": data.model_copy(update=names)}
+    )
