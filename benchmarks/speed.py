@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from math import ceil
 from typing import Any
 
 import lm_eval.models  # noqa: F401 - registers the back ends
@@ -35,7 +36,7 @@ REPLY_TOKENS = (8, 32)
 class Bench:
     lm: Any
     is_vllm: bool
-    scale: int
+    scale: float
 
     def seconds(self, work: Callable[[], Any]) -> tuple[float, Any]:
         if self.is_vllm:
@@ -64,11 +65,12 @@ class Bench:
         return self.lm.generate_until(requests, disable_tqdm=True)
 
     def exact(self, name: str, situations: int) -> float:
-        """Returns cogbench's seconds per prompt. Its time covers rendering, tokenizing and the self-check."""
-        run, chosen, questions = self._spread(name, situations * self.scale)
+        """Returns cogbench's seconds per prompt. Its time covers rendering and tokenizing."""
+        run, chosen, questions = self._spread(name, ceil(situations * self.scale))
+        run.answer([0])  # Like loading, the first self-check is paid once in a run.
         ours, answered = self.seconds(lambda: (run.check(chosen), run.answer(chosen))[1])
         memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-        batch_size = self.best_batch_size(partial(self.loglikelihood, questions[:16]), (1, 4, 16))
+        batch_size = self.best_batch_size(partial(self.loglikelihood, questions[: ceil(12 * self.scale)]), (1, 4, 16))
         stock, expected = self.stock(partial(self.loglikelihood, questions), batch_size)
         gap = abs(run.collect(answered).values - expected).max()
         note = f"largest gap {gap:.0e}; peak so far {memory:.1f} GB"
@@ -76,11 +78,13 @@ class Bench:
         return ours / len(questions)
 
     def sampled(self, exact_seconds: float | None) -> None:
-        questions = self._spread("cogapp_envent", 1)[2][: 7 * self.scale]
+        questions = self._spread("cogapp_envent", 1)[2][: ceil(6 * self.scale)]
         sampling, prompts = Sampling(SAMPLES), as_prompts(questions)
+        engine = engine_for(self.lm)
+        engine.sample(prompts, Sampling(2, max_tokens=1))
         best = self.best_batch_size(partial(self.generate, questions[:1], REPLY_TOKENS[0]), (10, 30))
         for tokens in REPLY_TOKENS:
-            ours, _ = self.seconds(partial(engine_for(self.lm).sample, prompts, replace(sampling, max_tokens=tokens)))
+            ours, _ = self.seconds(partial(engine.sample, prompts, replace(sampling, max_tokens=tokens)))
             for batch_size in dict.fromkeys([best, 1] if self.is_vllm else [best]):
                 stock, _ = self.stock(partial(self.generate, questions, tokens), batch_size)
                 label = f"`repeats: 30`, {tokens} tokens, batch {batch_size}"
@@ -108,19 +112,18 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", help=f"any of {', '.join(cases)}; the default is all")
     parser.add_argument("--model", choices=["hf", "vllm"], default="hf")
     parser.add_argument("--model_args", default="pretrained=HuggingFaceTB/SmolLM2-135M-Instruct,dtype=float32")
-    parser.add_argument("--scale", type=int, default=1, help="multiplies the number of prompts, for a GPU")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the number of prompts")
     arguments = parser.parse_args()
     cases = arguments.cases or cases
     logging.getLogger("lm_eval").setLevel(logging.ERROR)
     lm = get_model(arguments.model).create_from_arg_string(arguments.model_args, {"batch_size": 1})
     bench = Bench(lm, arguments.model == "vllm", arguments.scale)
-    Run(load_task("cogapp_sample"), lm, {}).answer([0])  # The first pass pages the weights in.
 
     print("| cogbench | prompts | stock lm-eval | stock, s | cogbench, s | ratio | |\n|---|--:|---|--:|--:|--:|---|")
     # First, so that the memory figure is cogbench's and not stock lm-eval's.
     if "covidet" in cases:
-        bench.exact("cogapp_covidet", 6)
-    exact_seconds = bench.exact("cogapp_envent", 12) if "envent" in cases else None
+        bench.exact("cogapp_covidet", 4)
+    exact_seconds = bench.exact("cogapp_envent", 10) if "envent" in cases else None
     if "profiles" in cases:
         bench.exact("cogapp_envent_demo_traits", 2)
     if "sampled" in cases:

@@ -124,6 +124,7 @@ def test_no_test_text_is_trained_or_selected_on():
 
 def command(encoder, output, *launcher):
     settings = [f"encoder={encoder}", "epochs=12", "batch_size=2", "learning_rate=0.003"]
+    settings.append("data={task: unused}")  # Without the holdout, which needs EnVent.
     arguments = ["train", "one_pass", "--task", "cogapp_sample", "--output", output]
     return [*(launcher or [sys.executable]), "-m", "cogbench", *arguments, *(f"--set={one}" for one in settings)]
 
@@ -236,6 +237,7 @@ def test_the_stock_command(trained, tmp_path):
     [
         ({"scale": {"min": 1, "max": 7}}, "scale 1 to 7, and the encoder was trained on 1 to 5"),
         ({"dimensions": {"urgency": {"column": "effort"}}}, "not trained on these dimensions of study: urgency"),
+        ({"dimensions": {"effort": {"statement": "It took no effort."}}}, "words it otherwise"),
         ({"method": "sampled"}, "writes no replies"),
         ({"columns": KEYS["columns"] | {"profile": ["rater"]}, "profile": "rater"}, "was trained with `profile: \\[]`"),
     ],
@@ -243,6 +245,19 @@ def test_the_stock_command(trained, tmp_path):
 def test_what_the_encoder_was_not_trained_on_is_an_error(trained, tmp_path, keys, message):
     with pytest.raises(CogbenchError, match=message):
         predict(study(tmp_path, **keys), EncoderLM(trained))
+
+
+def test_faults_stop_training_before_or_instead_of_a_model(tmp_path, encoder):
+    with pytest.raises(CogbenchError, match="Cannot load the encoder"):
+        train(small("one_pass", [encoder, str(tmp_path)]), tmp_path / "typo")
+    assert not (tmp_path / "typo").exists()
+    with pytest.raises(CogbenchError, match="gives NaN"):
+        train(small("one_pass_vae", encoder, head_learning_rate=1e6, batch_size=2, epochs=2), tmp_path / "diverged")
+
+
+def test_another_task_keeps_the_holdout():
+    data = load_recipe("one_pass", task="cogapp_sample").data
+    assert (data.task, data.validation, data.holdout) == ("cogapp_sample", None, ["cogapp_envent"])
 
 
 def test_a_users_recipe(tmp_path):

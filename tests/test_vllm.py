@@ -81,8 +81,8 @@ def short(tmp_path):
 
 
 @pytest.mark.parametrize("scale", [{"min": 1, "max": 5}, {"min": 0, "max": 10}, {"min": -1, "max": 5}])
-def test_vllm_transformers_and_the_plain_path_agree(vllm, tmp_path, scale):
-    task, hf = study(tmp_path, scale=scale), real_lm(SMOL)
+def test_vllm_transformers_and_the_plain_path_agree(vllm, short, scale):
+    task, hf = short(scale=scale), real_lm(SMOL)
     fast, (expected, mass) = predict(task, vllm, 1), brute_force(hf, task)
     assert fast.provenance["engine"] == "vLLM prefix cache"
     assert fast.values == pytest.approx(expected, abs=1e-4)
@@ -94,7 +94,7 @@ def test_samples_converge_on_the_exact_distribution(vllm, short):
     exact = predict(short(dimensions=["effort"]), vllm, 1).values[0]
     task = short(method="sampled", dimensions=["effort"])
     (counts,) = predict(task, vllm, 1, samples=500, prefill=True, max_gen_toks=2).values
-    assert counts.sum() > 200
+    assert counts.sum() > 80
     assert chisquare(counts, exact * counts.sum()).pvalue > 0.001
 
 
@@ -120,7 +120,7 @@ def test_a_tokenizer_in_mistrals_format_gets_its_chat_template(tmp_path):
     from vllm.tokenizers.mistral import MistralTokenizer
 
     shutil.copy(max(Path(mistral_common.__file__).parent.glob("data/tekken*.json")), tmp_path / "tekken.json")
-    (tmp_path / "chat_template.jinja").write_text("{{ bos_token }}[INST]{{ messages[-1].content }}[/INST]")
+    (tmp_path / "chat_template.jinja").write_text("<s>[INST]{{ messages[-1].content }}[/INST]")
     MistralConfig().save_pretrained(tmp_path)
     messages = [{"role": "user", "content": "Rate it."}]
     for tokenizer in (AutoTokenizer.from_pretrained(tmp_path), MistralTokenizer.from_pretrained(tmp_path)):

@@ -59,13 +59,16 @@ class Checkpoint:
         accelerator = torch.accelerator.current_accelerator(check_available=True)
         # lm-eval's command line says cuda:0 whether or not there is a GPU.
         usable = device and (torch.cuda.is_available() or not device.startswith("cuda"))
-        self.device = torch.device(device if device and usable else accelerator or "cpu")
+        try:
+            self.device = torch.empty(0, device=device if device and usable else accelerator or "cpu").device
+        except (RuntimeError, AssertionError):
+            raise CogbenchError(f"There is no device {device!r} here. Use cpu, cuda or cuda:N.") from None
         try:
             self._members = [
                 Network.load(member_folder(folder, number), self.config.recipe, self.config.shape).to(self.device)
                 for number in range(len(self.config.recipe.encoder))
             ]
-        except (OSError, ValueError, SafetensorError) as error:
+        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
             raise CogbenchError(f"{folder} is not whole ({error}). Copy it again.") from None
 
     @property
@@ -74,6 +77,8 @@ class Checkpoint:
 
     def predict(self, texts: Sequence[str], profiles: Sequence[str] | None = None) -> tuple[Floats, NDArray[np.bool_]]:
         """Shape (texts, dimensions, points), and which texts were read in several windows."""
+        if isinstance(texts, str) or not len(texts):
+            raise CogbenchError("Give a list of one text or more.")
         if profiles is None and self.config.recipe.profile:
             raise CogbenchError("This model needs each rater's profile sentences beside the texts.")
         results = [distributions(member, texts, profiles or [""] * len(texts)) for member in self._members]

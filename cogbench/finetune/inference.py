@@ -31,7 +31,7 @@ def distributions(network: Network, texts: Sequence[str], profiles: Sequence[str
             ):
                 totals[window.source, window.dimensions] += len(window.inputs["input_ids"]) * row
                 passes[window.source, window.dimensions] += 1
-    if (broken := ~np.isfinite(totals.sum(axis=(1, 2)))).any():
+    if (broken := ~(totals.sum(axis=2).min(axis=1) > 0)).any():
         raise CogbenchError(f"The encoder gives NaN for {excerpt(texts[int(broken.argmax())])}. Lower `learning_rate`.")
     return totals / totals.sum(axis=2, keepdims=True), passes.max(axis=1) > 1
 

@@ -25,7 +25,7 @@ lm_eval --model cogbench-encoder --model_args pretrained=THIS_FOLDER --tasks TAS
 
 cogbench {config.cogbench_version} trained it on {data["train"]:,} examples of `{data["task"]}`. {data["description"]}
 
-On the {data["validation"]:,} validation examples, which chose the epoch and the temperature ({config.temperature:.3f}),
+On the {data["validation"]:,} validation examples, which chose the epoch, and at temperature {config.temperature:.3f},
 the measured ranked probability score is {config.validation["rps"]:.4f},
 and the squared error {config.validation["mse"]:.4f}.
 

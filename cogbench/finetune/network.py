@@ -46,24 +46,33 @@ class Network(nn.Module):
         outputs = len(shape.statements) if recipe.architecture == "one_pass" else 1
         self.head = build_head(recipe, width, outputs, shape.points)
         self.auxiliary = nn.Linear(width, shape.categories) if shape.categories else None
-        limit = min(tokenizer.model_max_length, getattr(encoder.config, "max_position_embeddings", _LONGEST_WINDOW))
+        if len(tokenizer) <= len(tokenizer.all_special_ids):
+            raise CogbenchError(f"{tokenizer.name_or_path} has no tokenizer files, so every word would be unknown.")
+        # RoBERTa's first two positions are reserved.
+        reserved = 2 * hasattr(getattr(encoder, "embeddings", None), "padding_idx")
+        positions = getattr(encoder.config, "max_position_embeddings", _LONGEST_WINDOW) - reserved
+        limit = min(tokenizer.model_max_length, positions)
         if (recipe.max_length or 0) > limit:
             raise CogbenchError(f"`max_length` is {recipe.max_length}, and the encoder reads at most {limit} tokens.")
         self.window_length = recipe.max_length or min(limit, _LONGEST_WINDOW)
+
+    @staticmethod
+    def check_loadable(name: str) -> None:
+        try:
+            config, tokenizer = AutoConfig.from_pretrained(name), AutoTokenizer.from_pretrained(name)
+        except (OSError, ValueError) as error:
+            raise CogbenchError(f"Cannot load the encoder {name!r}: {error}") from None
+        if config.is_encoder_decoder or tokenizer.pad_token is None:
+            raise CogbenchError(f"{name} is not an encoder. Use a model such as FacebookAI/roberta-base.")
 
     @classmethod
     def pretrained(cls, name: str, recipe: Recipe, shape: Shape) -> Self:
         try:
             # transformers would keep a checkpoint's half precision, in which AdamW's small steps vanish or overflow.
-            encoder, tokenizer = (
-                AutoModel.from_pretrained(name, dtype=torch.float32),
-                AutoTokenizer.from_pretrained(name),
-            )
+            encoder = AutoModel.from_pretrained(name, dtype=torch.float32)
         except (OSError, ValueError) as error:
-            raise CogbenchError(f"Cannot load the encoder {name!r}: {error}") from None
-        if encoder.config.is_encoder_decoder or tokenizer.pad_token is None:
-            raise CogbenchError(f"{name} is not an encoder. Use a model such as FacebookAI/roberta-base.")
-        return cls(encoder, tokenizer, recipe, shape)
+            raise CogbenchError(f"Cannot load the weights of {name!r}: {error}") from None
+        return cls(encoder, AutoTokenizer.from_pretrained(name), recipe, shape)
 
     @classmethod
     def load(cls, folder: Path, recipe: Recipe, shape: Shape) -> Self:
@@ -80,8 +89,10 @@ class Network(nn.Module):
     def freeze_below(self, layers: int) -> None:
         depth = self.encoder.config.num_hidden_layers
         stack = next(one for one in self.encoder.modules() if isinstance(one, nn.ModuleList) and len(one) in (depth, 1))
-        for part in (getattr(self.encoder, "embeddings", self.encoder.get_input_embeddings()), *stack[:-layers]):
-            part.requires_grad_(False)
+        # Weights that all layers share, such as DeBERTa's positions, would draw gradients through the frozen ones.
+        frozen = self.encoder if layers < len(stack) else getattr(self.encoder, "embeddings", nn.Identity())
+        frozen.requires_grad_(False)
+        stack[-layers:].requires_grad_(True)
 
     def windows(self, texts: Sequence[str], profiles: Sequence[str]) -> list[Window]:
         """A text that is too long for one window gets several, which overlap by a quarter."""
@@ -91,16 +102,15 @@ class Network(nn.Module):
         else:
             pairs = [[text for text in texts for _ in statements], list(statements) * len(texts)]
             parts = [slice(i, i + 1) for i in range(len(statements))]
-        try:
-            encoded = self.tokenizer(
-                *pairs,
-                truncation="only_first",
-                max_length=self.window_length,
-                stride=self.window_length // 4,
-                return_overflowing_tokens=True,
-            )
-        except Exception as error:  # The tokenizers library raises a bare Exception.
-            raise CogbenchError(f"A statement leaves no room for the text ({error}). Raise `max_length`.") from None
+            if max(map(len, self.tokenizer(list(statements))["input_ids"])) > self.window_length // 2:
+                raise CogbenchError("A statement leaves too little room for the text. Raise `max_length`.")
+        encoded = self.tokenizer(
+            *pairs,
+            truncation="only_first",
+            max_length=self.window_length,
+            stride=self.window_length // 4,
+            return_overflowing_tokens=True,
+        )
         origins = encoded.pop("overflow_to_sample_mapping")
         described = {profile: self._profile_inputs(profile) for profile in set(profiles)}
         windows = []
@@ -114,8 +124,9 @@ class Network(nn.Module):
         """Runs of similar length that fit a budget of tokens, so that a long text costs no padding or memory."""
         budget = 1024 if self.encoder.device.type == "cpu" else 8192
         windows, start = sorted(windows, key=lambda window: -len(window.inputs["input_ids"])), 0
+        profile_length = max(len(window.profile["input_ids"]) if window.profile else 0 for window in windows)
         while start < len(windows):
-            size = max(1, budget // len(windows[start].inputs["input_ids"]))
+            size = max(1, budget // (len(windows[start].inputs["input_ids"]) + profile_length))
             yield windows[start : start + size]
             start += size
 

@@ -74,8 +74,11 @@ def builtin_recipes() -> dict[str, Path]:
     return {path.stem: path for path in sorted(RECIPES.glob("*.yaml"))}
 
 
-def load_recipe(name_or_path: str, overrides: dict[str, Any] | None = None) -> Recipe:
-    """`overrides` are top-level keys, and their paths start at the working directory."""
+def load_recipe(name_or_path: str, overrides: dict[str, Any] | None = None, task: str | None = None) -> Recipe:
+    """`overrides` are top-level keys, and their paths start at the working directory.
+
+    Another `task` takes the place of the recipe's, with its validation split and auxiliary field. The holdout stays.
+    """
     builtins = builtin_recipes()
     path = Path(name_or_path)
     if not path.is_file():
@@ -94,10 +97,12 @@ def load_recipe(name_or_path: str, overrides: dict[str, Any] | None = None) -> R
     data, validation = recipe.data, recipe.data.validation
     if validation and validation.file and not validation.url:
         validation = validation.model_copy(update={"file": Path(anchored("data", str(validation.file)))})
-    paths = {"task": anchored("data", data.task), "holdout": [anchored("data", name) for name in data.holdout]}
+    changes: dict[str, Any] = {"holdout": [anchored("data", name) for name in data.holdout]}
+    changes |= (
+        {"task": task, "validation": None} if task else {"task": anchored("data", data.task), "validation": validation}
+    )
+    encoders = [anchored("encoder", name) for name in recipe.encoder]
+    auxiliary = recipe.auxiliary if not task or "auxiliary" in (overrides or {}) else None
     return recipe.model_copy(
-        update={
-            "data": data.model_copy(update={**paths, "validation": validation}),
-            "encoder": [anchored("encoder", name) for name in recipe.encoder],
-        }
+        update={"data": data.model_copy(update=changes), "encoder": encoders, "auxiliary": auxiliary}
     )

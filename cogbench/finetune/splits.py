@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cogbench.corpora.cells import folded
-from cogbench.corpora.tables import read_table
+from cogbench.corpora.tables import first_true, read_table
 from cogbench.errors import CogbenchError, suggestion
 from cogbench.finetune.recipe import Recipe
 from cogbench.prompting import profiles
@@ -39,6 +39,14 @@ class Splits:
     def survey(self) -> Survey:
         return self.task.survey
 
+    @property
+    def fingerprint(self) -> str:
+        examples = [
+            [(one.text, one.profile, one.counts.tolist(), one.category) for one in part]
+            for part in (self.train, self.validation)
+        ]
+        return hashlib.sha256(repr((self.survey.dimensions, examples)).encode()).hexdigest()
+
 
 def text_key(text: str) -> str:
     """Equal for texts that differ only in letter case and blanks."""
@@ -52,7 +60,10 @@ def load_splits(recipe: Recipe) -> Splits:
     tested = {text_key(text) for name in recipe.data.holdout for text in load_task(name).survey.situations["text"]}
     usable = ~texts.isin(tested).to_numpy()
     if table := recipe.data.validation:
-        validating = survey.situations.index.isin(read_table(table, [table.id])[table.id])
+        rows = read_table(table, [table.id])
+        if (row := first_true(~rows[table.id].isin(survey.situations.index))) is not None:
+            raise rows.error(row, f"{task.name} has no situation {rows[table.id].iloc[row]!r}. Correct or remove it.")
+        validating = survey.situations.index.isin(rows[table.id])
     else:
         distinct = np.random.default_rng(0).permutation(texts[usable].unique())
         validating = texts.isin(distinct[: max(1, round(recipe.data.validation_share * len(distinct)))]).to_numpy()
@@ -61,6 +72,9 @@ def load_splits(recipe: Recipe) -> Splits:
     validation = [one for i in np.flatnonzero(usable & validating) for one in examples[i]]
     if not train or not validation:
         raise CogbenchError(f"{task.name} leaves no situation to {'validate' if train else 'train'} on. Check `data`.")
+    if (unrated := first_true(np.sum([one.counts for one in train], axis=(0, 2)) == 0)) is not None:
+        name = survey.dimension_names[unrated]
+        raise CogbenchError(f"No training text of {task.name} has a rating of {name!r}. Remove that dimension.")
     return Splits(task, train, validation, categories, int((~usable).sum()))
 
 

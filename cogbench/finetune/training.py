@@ -1,6 +1,7 @@
 """From a recipe to a checkpoint."""
 
 import json
+import logging
 import shutil
 from pathlib import Path
 
@@ -19,9 +20,13 @@ from cogbench.finetune.model_card import model_card
 from cogbench.finetune.network import Network, Shape
 from cogbench.finetune.recipe import Recipe
 from cogbench.finetune.splits import Splits, load_splits, text_key
+from cogbench.prompting.profiles import columns_used
 from cogbench.scoring.cell_scores import at_temperature
 
+logger = logging.getLogger(__name__)
+
 _WORK_FOLDER = "unfinished"
+_FEWEST_TEXTS_TO_CALIBRATE = 20
 
 
 def train(recipe: Recipe, folder: Path) -> Config | None:
@@ -30,7 +35,9 @@ def train(recipe: Recipe, folder: Path) -> Config | None:
     work = folder / _WORK_FOLDER
     with processes.main_process_first():
         splits = load_splits(recipe)
-        _claim(folder, recipe.model_dump_json() + splits.survey.fingerprint)
+        for encoder in recipe.encoder:
+            Network.check_loadable(encoder)
+        _claim(folder, recipe.model_dump_json() + splits.fingerprint)
     statements = {dimension.name: dimension.statement for dimension in splits.survey.dimensions}
     shape = Shape(tuple(statements.values()), splits.survey.scale.size, splits.categories)
 
@@ -53,13 +60,16 @@ def train(recipe: Recipe, folder: Path) -> Config | None:
 
     records = [json.loads((work / f"{number}.json").read_text()) for number in range(len(recipe.encoder))]
     probabilities = np.mean([record["probabilities"] for record in records], axis=0)
-    temperature = fit_temperature(probabilities, splits.validation) if recipe.calibrate else 1.0
+    calibrate = recipe.calibrate and len({one.text for one in splits.validation}) >= _FEWEST_TEXTS_TO_CALIBRATE
+    if recipe.calibrate and not calibrate:
+        logger.warning("Not calibrated: that takes %d validation texts.", _FEWEST_TEXTS_TO_CALIBRATE)
+    temperature = fit_temperature(probabilities, splits.validation) if calibrate else 1.0
     config = Config(
         cogbench_version=__version__,
         recipe=_without_paths(recipe, splits),
         scale=splits.survey.scale,
         statements=statements,
-        profile_columns=splits.survey.profiles.columns.tolist() if recipe.profile else [],
+        profile_columns=columns_used(recipe.profile, splits.survey.profiles.columns.tolist()),
         categories=splits.categories,
         temperature=temperature,
         validation=validation_scores(at_temperature(probabilities, temperature), splits.validation),

@@ -14,7 +14,7 @@ from cogbench.engines.layout import Layout, Messages, keeps_system_message, plai
 from cogbench.engines.text_engine import TextEngine
 from cogbench.engines.token_engine import Draw, TokenEngine
 from cogbench.errors import CogbenchError
-from cogbench.harness.models import is_a, vllm_dtype, with_own_output_layer
+from cogbench.harness.models import is_a, tokenizer_with_template, vllm_dtype, with_own_output_layer
 from cogbench.harness.plain import FromTokens, PlainSampler, PlainScorer, text_loglikelihood
 
 logger = logging.getLogger(__name__)
@@ -40,29 +40,10 @@ def _template_args(lm: Any) -> dict[str, Any]:
     return (getattr(lm, "chat_template_args", None) or {}) | ({} if thinking is None else {"enable_thinking": thinking})
 
 
-def _with_chat_template(tokenizer: Any) -> Any:
-    """Mistral's own tokenizers have no template as text. The same model's transformers tokenizer has the same ids."""
-    if type(tokenizer).__name__ not in ("MistralCommonBackend", "MistralTokenizer"):
-        return tokenizer
-    from transformers import AutoTokenizer
-
-    own = getattr(tokenizer, "transformers_tokenizer", tokenizer)
-    try:
-        converted = AutoTokenizer.from_pretrained(own.name_or_path, mistral_format=False)
-    except (OSError, ValueError):
-        converted = None
-    if converted is None or not converted.chat_template:
-        raise CogbenchError(
-            "This model's tokenizer is in Mistral's format, and has no chat template for transformers. "
-            "Give one that has as tokenizer=NAME in --model_args, or serve the model and run a _sampled task."
-        )
-    return converted
-
-
 def _layout(lm: Any) -> Layout:
     think_end = getattr(lm, "think_end_token", None)
     return Layout(
-        _with_chat_template(lm.tokenizer),
+        tokenizer_with_template(lm),
         seq2seq=getattr(lm, "backend", None) == "seq2seq",
         add_bos=getattr(lm, "add_bos_token", None),
         template=getattr(lm, "hf_chat_template", None),
@@ -135,7 +116,7 @@ def _api_engine(lm: Any, model_args: dict[str, Any]) -> Engine:
 
     # lm-eval's API models drop these arguments, and store add_bos_token=False where the user has said nothing.
     options = SimpleNamespace(**{"think_end_token": getattr(lm, "think_end_token", None), **model_args})
-    options.tokenizer, options.add_bos_token = lm.tokenizer, lm.add_bos_token or None
+    options.model, options.tokenizer, options.add_bos_token = lm.model, lm.tokenizer, lm.add_bos_token or None
     if is_a(lm, "openai_completions", "LocalChatCompletion") or is_a(lm, "anthropic_llms", "AnthropicChat"):
         template_args = {"enable_thinking": bool(options.think_end_token), **_template_args(options)}
         think_end = options.think_end_token or (THINK_END if template_args["enable_thinking"] else None)

@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 from lm_eval.api.model import LM
 
+from cogbench.corpora.cells import folded
 from cogbench.errors import CogbenchError, listing
 from cogbench.finetune.checkpoint import Checkpoint
 from cogbench.finetune.splits import text_key
@@ -56,6 +57,12 @@ class Encoded(Method):
                 f"The encoder was not trained on these dimensions of {spec.task}: {listing(unknown)}. "
                 f"It knows {listing(config.statements, 40)}."
             )
+        for name, own in spec.dimension_specs.items():
+            if own.statement and folded(own.statement) != folded(config.statements[name]):
+                raise CogbenchError(
+                    f"The encoder learnt {name} as {config.statements[name]!r}, and {spec.task} words it otherwise. "
+                    "If the two mean the same, give the task the encoder's statement."
+                )
         if spec.profile != config.recipe.profile:
             raise CogbenchError(
                 f"{spec.task} has `profile: {spec.profile}`, and the encoder was trained with "

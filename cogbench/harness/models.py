@@ -1,6 +1,7 @@
 """What one of lm-eval's models really is."""
 
 import sys
+from contextlib import suppress
 from copy import copy
 from importlib.metadata import version
 from pathlib import Path
@@ -42,6 +43,24 @@ def with_own_output_layer(lm: Any) -> Any:
     repaired._model = copy(model)
     repaired._model._modules = model._modules | {"lm_head": head.to(tied.device)}
     return repaired
+
+
+def tokenizer_with_template(lm: Any) -> Any:
+    """Mistral's own tokenizers have no template as text. The same model's transformers tokenizer has the same ids."""
+    if type(lm.tokenizer).__name__ not in ("MistralCommonBackend", "MistralTokenizer"):
+        return lm.tokenizer
+    from transformers import AutoTokenizer
+
+    # The folder is complete for a local model. From the hub, only Mistral's own file may have been fetched.
+    folder = Path(getattr(lm.tokenizer, "transformers_tokenizer", lm.tokenizer)._tokenizer_path).parent
+    for source in (folder, describe_model(lm).get("model", folder)):
+        with suppress(OSError, ValueError):
+            if (tokenizer := AutoTokenizer.from_pretrained(source, mistral_format=False)).chat_template:
+                return tokenizer
+    raise CogbenchError(
+        "This model's tokenizer is in Mistral's format, and has no chat template for transformers. "
+        "Give one that has as tokenizer=NAME in --model_args, or serve the model and run a _sampled task."
+    )
 
 
 def describe_model(lm: Any) -> dict[str, Any]:

@@ -36,6 +36,11 @@ def check_available(kinds: Sequence[str], columns: Sequence[str]) -> None:
             raise CogbenchError(f"`profile` has the unknown entry {kind!r}. {suggestion(kind, known)}")
 
 
+def columns_used(kinds: Sequence[str], columns: Sequence[str]) -> list[str]:
+    needs = {"demo": DEMOGRAPHICS, "traits": [trait for pair in TRAIT_PAIRS for trait in pair]}
+    return [column for column in columns if any(column in needs.get(kind, [kind]) for kind in kinds)]
+
+
 def describe(profile: Profile, kinds: Sequence[str]) -> str:
     known = {name: value for name, value in profile.items() if value.casefold() not in _UNKNOWN}
     return " ".join(filter(None, (_sentence(known, kind) for kind in kinds)))
