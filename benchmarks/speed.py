@@ -116,7 +116,8 @@ def main() -> None:
     arguments = parser.parse_args()
     cases = arguments.cases or cases
     logging.getLogger("lm_eval").setLevel(logging.ERROR)
-    lm = get_model(arguments.model).create_from_arg_string(arguments.model_args, {"batch_size": 1})
+    command_line_defaults = {"batch_size": 1, "device": "cuda:0"}
+    lm = get_model(arguments.model).create_from_arg_string(arguments.model_args, command_line_defaults)
     bench = Bench(lm, arguments.model == "vllm", arguments.scale)
 
     print("| cogbench | prompts | stock lm-eval | stock, s | cogbench, s | ratio | |\n|---|--:|---|--:|--:|--:|---|")
