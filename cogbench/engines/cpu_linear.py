@@ -1,6 +1,7 @@
 """Faster float32 linear layers on a CPU."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -14,6 +15,10 @@ class OneDnnLinear(TorchFunctionMode):
         if func is torch.nn.functional.linear and not kwargs and _suits(*args[:2]):
             return func(args[0].to_mkldnn(), *args[1:]).to_dense()
         return func(*args, **kwargs or {})
+
+
+def fast_linear(device: torch.device) -> AbstractContextManager[Any]:
+    return OneDnnLinear() if device.type == "cpu" and torch.backends.mkldnn.is_available() else nullcontext()
 
 
 def _suits(*tensors: torch.Tensor) -> bool:

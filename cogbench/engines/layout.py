@@ -122,10 +122,14 @@ class Layout:
         }
         return re.compile("|".join(re.escape(token) for token in sorted(added) if len(token.strip()) > 1) or "(?!)")
 
+    @cached_property
+    def _dated_template(self) -> str:
+        return _TODAY.sub(lambda call: json.dumps(_TEMPLATE_DATE.strftime(call[2])), str(self.template))
+
     def _apply_template(self, messages: Messages) -> str:
         return self.tokenizer.apply_chat_template(
             list(messages),
-            chat_template=_TODAY.sub(lambda call: json.dumps(_TEMPLATE_DATE.strftime(call[2])), str(self.template)),
+            chat_template=self._dated_template,
             tokenize=False,
             add_generation_prompt=messages[-1]["role"] == "user",
             **self._template_args,

@@ -56,13 +56,15 @@ class Server:
     def _replies(self, input_: Input, sampling: Sampling) -> list[str | None]:
         """Each request has its own seed. Some servers ignore `n`, so it asks until it has enough."""
         count = 1 if sampling.temperature == 0 else sampling.replies
-        retrying = Retrying(retry=retry_if_exception(_is_passing), stop=stop_after_attempt(self.attempts), wait=_wait)
+        retrying = Retrying(
+            retry=retry_if_exception(_is_passing), stop=stop_after_attempt(self.attempts), wait=_wait, reraise=True
+        )
         replies: list[str | None] = []
         while len(replies) < count:
             content = system_into_user(input_.content) if "system" in self._refused else input_.content
             options = self._options(sampling, count - len(replies), derive_seed(input_.seed, len(replies)))
             try:
-                replies += retrying.copy(reraise=True)(self.post, content, options) or [None]
+                replies += retrying(self.post, content, options) or [None]
             except requests.RequestException as error:
                 complaint = "" if error.response is None else error.response.text
                 refusal = error.response is not None and error.response.status_code in (400, 422)

@@ -3,7 +3,7 @@
 import copy
 import inspect
 from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from transformers import DynamicCache
 
-from cogbench.engines.cpu_linear import OneDnnLinear
+from cogbench.engines.cpu_linear import fast_linear
 from cogbench.engines.prefix_tree import Nodes, PrefixTree
 
 _MASKED_KINDS = {"full_attention", "sliding_attention"}
@@ -81,7 +81,7 @@ class TreeModel:
     def _kernels(self) -> AbstractContextManager[Any]:
         if self._autocast:
             return torch.autocast(self.device.type, self._autocast)
-        return OneDnnLinear() if self.device.type == "cpu" and torch.backends.mkldnn.is_available() else nullcontext()
+        return fast_linear(self.device)
 
     def read(
         self, memory: Memory, tokens: Nodes, positions: Nodes, visible: NDArray[np.bool_], rows: Nodes

@@ -14,10 +14,11 @@ from safetensors import SafetensorError
 
 from cogbench.errors import CogbenchError
 from cogbench.files import read_text
-from cogbench.finetune.inference import Floats, distributions
+from cogbench.finetune.inference import distributions
 from cogbench.finetune.network import Network, Shape
 from cogbench.finetune.recipe import Recipe
 from cogbench.scoring.cell_scores import at_temperature
+from cogbench.scoring.draws import Floats
 from cogbench.survey import Scale
 
 FORMAT_VERSION = 1

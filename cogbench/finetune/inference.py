@@ -1,30 +1,27 @@
 """Distributions from trained networks, and their scores on a validation split."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 
-from cogbench.engines.cpu_linear import OneDnnLinear
+from cogbench.engines.cpu_linear import fast_linear
 from cogbench.errors import CogbenchError, excerpt
 from cogbench.finetune.network import Network
 from cogbench.finetune.objectives import per_rating, ranked_probability_scores, squared_errors
 from cogbench.finetune.splits import Example
 from cogbench.scoring.cell_scores import at_temperature
-
-Floats = NDArray[np.float64]
+from cogbench.scoring.draws import Floats
 
 
 @torch.no_grad()
 def distributions(network: Network, texts: Sequence[str], profiles: Sequence[str]) -> tuple[Floats, NDArray[np.bool_]]:
     """Shape (texts, dimensions, points): the mean over a text's windows, by length. And which texts needed several."""
-    on_cpu = network.encoder.device.type == "cpu"
     totals = np.zeros((len(texts), len(network.shape.statements), network.shape.points))
     passes = np.zeros(totals.shape[:2], dtype=int)
-    with OneDnnLinear() if on_cpu else nullcontext():
+    with fast_linear(network.encoder.device):
         for windows in network.passes(network.windows(texts, profiles)):
             for window, row in zip(
                 windows, network(**network.batch(windows))["probabilities"].cpu().numpy(), strict=True

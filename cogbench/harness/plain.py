@@ -32,17 +32,17 @@ def attributes(target: Any, **values: Any) -> Iterator[None]:
 
 @dataclass
 class PlainScorer:
-    """A request per answer. `batching` holds the attributes that lift lm-eval's default batch size of 1."""
+    """A request per answer. `overrides` are set on the model meanwhile, such as a batch size above 1."""
 
     lm: Any
-    batching: dict[str, Any]
+    overrides: dict[str, Any]
     name: str = "loglikelihood"
 
     def __call__(self, queries: Sequence[Query]) -> Logprobs:
         # The key None keeps the answers out of --use_cache, which would not know the template.
         tokenized = [(None, query.context, list(path)) for query in queries for path in query.paths]
         try:
-            with attributes(self.lm, **self.batching):
+            with attributes(self.lm, **self.overrides):
                 results = self.lm._loglikelihood_tokens(tokenized, disable_tqdm=True)
         except (requests.RequestException, LookupError, TypeError) as error:
             if not hasattr(self.lm, "base_url"):
