@@ -1,5 +1,6 @@
 """Reading and writing whole files."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,12 +20,30 @@ def read_text(path: Path) -> str:
 
 
 @contextmanager
-def atomic_write(path: Path) -> Iterator[Path]:
+def writing_to(path: Path, cure: str = "Make room there, or choose another place.") -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else error
+        raise CogbenchError(f"Cannot write to {path} ({reason}). {cure}") from None
+
+
+@contextmanager
+def atomic_write(path: Path, *cure: str) -> Iterator[Path]:
     """Yield a temporary path that becomes `path` on success, so that no reader sees half a file."""
     temporary = path.with_name(f".{path.name}.{uuid4().hex}.part")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        yield temporary
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
+    with writing_to(path, *cure):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield temporary
+            # Or a machine that goes down could keep the new name without the bytes.
+            with temporary.open("rb+") as file:
+                os.fsync(file.fileno())
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_write(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="")

@@ -10,6 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 MISSING = -1
+# More raters than this are a crowd, whose members share too few situations to be compared one by one.
+MAX_ANNOTATORS = 20
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Survey:
         profiles: a row per response, a column per thing known of its rater, and "" where it is unknown.
         points: shape (responses, dimensions); each rating's point on the scale, or MISSING.
         notes: what the source tables hold that the survey does not.
+        named_raters: whether a rater's id means the same person in every situation.
     """
 
     scale: Scale
@@ -61,6 +64,7 @@ class Survey:
     profiles: pd.DataFrame
     points: NDArray[np.int8]
     notes: tuple[str, ...] = ()
+    named_raters: bool = False
 
     @property
     def dimension_names(self) -> list[str]:
@@ -79,6 +83,23 @@ class Survey:
     def rated(self) -> NDArray[np.bool_]:
         """Shape (situations, dimensions): the cells that have a rating, which are the ones asked and scored."""
         return np.asarray(self.counts.any(axis=2))
+
+    @cached_property
+    def majority(self) -> NDArray[np.int64]:
+        """Shape (situations, dimensions): the point that most raters chose, or MISSING where there is a tie."""
+        leaders = (self.counts == self.counts.max(axis=2, keepdims=True)).sum(axis=2)
+        return np.where(leaders == 1, self.counts.argmax(axis=2), MISSING)
+
+    @cached_property
+    def annotators(self) -> dict[str, NDArray[np.int8]]:
+        """Where a fixed few did the rating: each one's points, in the shape (situations, dimensions)."""
+        raters, situation = self.responses["rater"], self.responses["situation"].to_numpy()
+        annotators = {}
+        for name in raters.unique() if self.named_raters and raters.nunique() <= MAX_ANNOTATORS else ():
+            own = (raters == name).to_numpy()
+            annotators[name] = np.full(self.rated.shape, MISSING, dtype=np.int8)
+            annotators[name][situation[own]] = self.points[own]
+        return annotators
 
     def responses_to(self, situation: int) -> range:
         return range(*self.responses["situation"].searchsorted([situation, situation + 1]))

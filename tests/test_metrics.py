@@ -10,8 +10,8 @@ from scipy.stats import sem, wasserstein_distance
 from studies import predictions_for, survey_of
 
 from cogbench import CogbenchError
+from cogbench.analysis.agreement import krippendorff_alpha
 from cogbench.scoring import draws
-from cogbench.scoring.agreement import krippendorff_alpha
 from cogbench.scoring.baselines import baseline
 from cogbench.scoring.summary import PANEL_METRICS, TEMPERATURES, clustered_mean, score
 

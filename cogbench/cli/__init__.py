@@ -10,13 +10,13 @@ from typing import Annotated
 import typer
 
 from cogbench import __version__
+from cogbench.cli import annotation, encoders
+from cogbench.cli.options import AsJson, Encoding, TaskName
 from cogbench.errors import CogbenchError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-TaskName = Annotated[str, typer.Argument(metavar="TASK", help="A built-in task's name, or a YAML file.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Encoding = Annotated[str, typer.Option(help="The file's encoding, such as cp1252.")]
+app.add_typer(encoders.app)
+app.add_typer(annotation.app)
 
 
 def _show_version(asked: bool) -> None:
@@ -139,35 +139,6 @@ def validate(task: TaskName) -> None:
     from cogbench.cli.validation import validate_task
 
     validate_task(task)
-
-
-@app.command()
-def train(
-    recipe: Annotated[str, typer.Argument(help="A built-in recipe's name, such as one_pass, or a YAML file.")],
-    output: Annotated[Path | None, typer.Option(help="The model's folder. The default is the recipe's name.")] = None,
-    task: Annotated[str | None, typer.Option(help="Train on this task, and validate on a tenth of it.")] = None,
-    settings: Annotated[list[str] | None, typer.Option("--set", help="Replace a key: --set epochs=3.")] = None,
-) -> None:
-    """Fine-tune an encoder. The same command goes on with a stopped run."""
-    from cogbench.cli.encoders import train_recipe
-
-    train_recipe(recipe, output, task, settings or [])
-
-
-@app.command()
-def predict(
-    model: Annotated[str, typer.Argument(metavar="DIR", help="A folder from `cogbench train`.")],
-    texts: Annotated[Path, typer.Argument(help="A table with a text in each row.")],
-    output: Annotated[Path | None, typer.Option(help="The CSV to write. The default is to print it.")] = None,
-    id_: Annotated[str | None, typer.Option("--id", help="The default is item_id or id, else the row's place.")] = None,
-    text: Annotated[str, typer.Option(help="The column of texts.")] = "text",
-    encoding: Encoding = "utf-8",
-) -> None:
-    """Predict the distributions of ratings for unrated texts."""
-    from cogbench.cli.encoders import predict_texts
-    from cogbench.spec.schema import Table
-
-    predict_texts(model, Table(file=texts, encoding=encoding), id_, text, output)
 
 
 @app.command()

@@ -21,13 +21,14 @@ def catalogue() -> list[dict[str, str]]:
 def fetch_tables(names: list[str] | None, folder: Path | None) -> Iterator[str]:
     """Yield where each remote table now lies."""
     from cogbench.corpora.download import data_folder, fetch
+    from cogbench.corpora.emotions import pinned_corpora
     from cogbench.corpora.tables import load_dataset
     from cogbench.finetune.recipe import load_recipe
 
     paths = [find_task(name) for name in names or builtin_files()]
     paths = [member for path in paths for member in [*map(find_task, group_members(path))] or [path]]
     tables = {(table.url, table.file, table.dataset): table for path in paths for table in load_spec(path).tables}
-    for_training = [] if names else [load_recipe("cade_lsm").data.validation]
+    for_training = [] if names else [load_recipe("cade_lsm").data.validation, *pinned_corpora()]
     for table in filter(None, [*tables.values(), *for_training]):
         if table.url:
             yield str(fetch(table, folder or data_folder()))

@@ -13,19 +13,20 @@ from cogbench.scoring.summary import HIGHER_IS_BETTER, Scores, caveats
 from cogbench.task import Task
 
 
-def figure(value: float | None) -> str:
+def figure(value: float | None, digits: int = 4) -> str:
     if value is None:
         return "n/a"
-    return f"{value:,}" if isinstance(value, int) else f"{value:z.4f}"
+    return f"{value:,}" if isinstance(value, int) else f"{value:z.{digits}f}"
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for position, name in enumerate(header):
-        table.add_column(name, justify="right" if position else "left", overflow="fold")
+        table.add_column(name, justify="right" if position else "left")
     for row in rows:
         table.add_row(*row)
-    Console(markup=False, emoji=False, highlight=False).print(table)
+    # A table that is squeezed to fit a terminal has its figures cut in two.
+    Console(markup=False, emoji=False, highlight=False, width=10_000).print(table)
 
 
 def show_scores(task: Task, predictions: Predictions, scores: Scores) -> None:
@@ -42,7 +43,8 @@ def show_scores(task: Task, predictions: Predictions, scores: Scores) -> None:
     rows = []
     for name, value in scores.items():
         if value is not None and name != "partial" and not name.endswith("_stderr"):
-            direction = {True: "higher", False: "lower", None: ""}[HIGHER_IS_BETTER.get(name)]
+            direction = "higher" if HIGHER_IS_BETTER.get(name, True) else "lower"
+            direction *= f"{name}_stderr" in scores
             rows.append([name, figure(value), figure(scores[f"{name}_stderr"]) if direction else "", direction])
     show_table(["metric", "value", "stderr", "better"], rows)
     for caveat in caveats(scores):

@@ -1,8 +1,8 @@
 """`cogbench validate`: everything that a run would check, and what a maintainer wants to see."""
 
+from cogbench.analysis.agreement import krippendorff_alpha
 from cogbench.cli.display import figure, show_prompt, show_table
 from cogbench.errors import CogbenchError, listing
-from cogbench.scoring.agreement import krippendorff_alpha
 from cogbench.scoring.baselines import BASELINES
 from cogbench.scoring.panel_metrics import moments
 from cogbench.scoring.summary import PANEL_METRICS

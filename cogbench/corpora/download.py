@@ -45,17 +45,15 @@ def fetch(table: Table, folder: Path) -> Path:
         return path
     by_hand = f"Get {table.url} on any machine and put it at {path}, or set {DATA_DIR_VARIABLE} to a folder that "
     by_hand += "`cogbench fetch` has filled."
-    try:
-        with atomic_write(path) as temporary:
-            temporary.touch()  # An unwritable folder is found before the network is tried.
+    with atomic_write(path, by_hand) as temporary:
+        temporary.touch()  # An unwritable folder is found before the network is tried.
+        try:
             pooch.HTTPDownloader(timeout=_CONNECT_AND_READ_SECONDS, chunk_size=2**16)(table.url, temporary, None)
-            if not _is_intact(temporary, table):
-                raise CogbenchError(f"The download is cut or altered: its sha256 is not {table.sha256}. {by_hand}")
-    except requests.RequestException as error:
-        reason = type(error).__name__ if error.response is None else f"HTTP {error.response.status_code}"
-        raise CogbenchError(f"Cannot download {path.name} ({reason}). {by_hand}") from None
-    except OSError as error:
-        raise CogbenchError(f"Cannot write to {path.parent} ({error.strerror}). {by_hand}") from None
+        except requests.RequestException as error:
+            reason = type(error).__name__ if error.response is None else f"HTTP {error.response.status_code}"
+            raise CogbenchError(f"Cannot download {path.name} ({reason}). {by_hand}") from None
+        if not _is_intact(temporary, table):
+            raise CogbenchError(f"The download is cut or altered: its sha256 is not {table.sha256}. {by_hand}")
     return path
 
 

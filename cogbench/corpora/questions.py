@@ -32,7 +32,7 @@ def _read_questions(table: Questions, names: list[str], offline: bool) -> dict[s
     columns = {key: getattr(table, key) for key in _WORDING if getattr(table, key)}
     wanted = [*columns.values(), *filter(None, [table.name])]
     if table.pattern:
-        rows = read_lines(table, table.pattern, wanted, offline=offline)
+        rows = read_lines(table, table.pattern, "`questions.pattern`", wanted, offline=offline)
     else:
         rows = read_table(table, wanted, offline=offline)
     wordings = [

@@ -19,6 +19,7 @@ from cogbench.survey import MISSING, Scale, Survey
 logger = logging.getLogger(__name__)
 
 _NO_TEXT = ["", "#N/A", "#NAME?", "#REF!", "#VALUE!"]
+_RATER_COLUMN = "(rater)"
 
 
 def read_survey(spec: TaskSpec, *, offline: bool = False) -> Survey:
@@ -27,7 +28,11 @@ def read_survey(spec: TaskSpec, *, offline: bool = False) -> Survey:
     notes: list[str] = []
     _check_size(rows, spec)
     whole_table = rows
-    rows, dimension, points = (_long_ratings if columns.dimension else _wide_ratings)(rows, spec, scale, notes)
+    layout = _long_ratings if columns.dimension else _rater_columns if columns.raters else _wide_ratings
+    rows, dimension, points = layout(rows, spec, scale, notes)
+    if columns.raters:
+        columns = columns.model_copy(update={"rater": _RATER_COLUMN})
+        spec = spec.model_copy(update={"columns": columns})
 
     answered = (points != MISSING).any(axis=1)
     for what, column in {"id": columns.id, "rater": columns.rater}.items():
@@ -62,6 +67,7 @@ def read_survey(spec: TaskSpec, *, offline: bool = False) -> Survey:
         profiles=_read_profiles(rows, response, responses, spec),
         points=grid,
         notes=tuple(notes),
+        named_raters=bool(columns.rater),
     )
 
 
@@ -91,8 +97,13 @@ def _read_profiles(rows: Rows, response: NDArray[np.intp], responses: pd.DataFra
     return profiles
 
 
-def _stored_names(spec: TaskSpec) -> list[str]:
-    return [own.column or name for name, own in spec.dimension_specs.items()]
+def _stored_names(spec: TaskSpec, rater: str | None = None) -> list[str]:
+    names = [own.column or name for name, own in spec.dimension_specs.items()]
+    return (
+        [(name if "{rater}" in name else name + "_{rater}").replace("{rater}", rater) for name in names]
+        if rater
+        else names
+    )
 
 
 def _situation_columns(spec: TaskSpec) -> dict[str, str]:
@@ -101,10 +112,11 @@ def _situation_columns(spec: TaskSpec) -> dict[str, str]:
 
 def _read_ratings(spec: TaskSpec, offline: bool) -> Rows:
     columns = spec.columns
+    answers = [name for rater in columns.raters or [""] for name in _stored_names(spec, rater)]
     wanted = [
         columns.id,
         *([] if spec.texts else _situation_columns(spec).values()),
-        *([columns.dimension, columns.rating] if columns.dimension else _stored_names(spec)),
+        *([columns.dimension, columns.rating] if columns.dimension else answers),
         columns.rater,
         *columns.profile.values(),
     ]
@@ -112,12 +124,21 @@ def _read_ratings(spec: TaskSpec, offline: bool) -> Rows:
 
 
 def _wide_ratings(
-    rows: Rows, spec: TaskSpec, scale: Scale, _: list[str]
+    rows: Rows, spec: TaskSpec, scale: Scale, _: list[str], rater: str | None = None
 ) -> tuple[Rows, NDArray[np.intp], NDArray[np.int8]]:
-    """Both layouts become two arrays with a row per table row: which dimensions it rates, and the points."""
+    """Every layout becomes two arrays with a row per table row: which dimensions it rates, and the points."""
     key = AnswerKey(spec, scale)
-    points = np.column_stack([key.points(rows, column) for column in _stored_names(spec)])
+    points = np.column_stack([key.points(rows, column) for column in _stored_names(spec, rater)])
     return rows, np.broadcast_to(np.arange(points.shape[1]), points.shape), points
+
+
+def _rater_columns(
+    rows: Rows, spec: TaskSpec, scale: Scale, notes: list[str]
+) -> tuple[Rows, NDArray[np.intp], NDArray[np.int8]]:
+    raters = list(dict.fromkeys(spec.columns.raters))
+    _, dimensions, points = zip(*(_wide_ratings(rows, spec, scale, notes, rater) for rater in raters), strict=True)
+    copies = pd.concat([rows.frame[[spec.columns.id]].assign(**{_RATER_COLUMN: rater}) for rater in raters])
+    return Rows(rows.source, copies), np.vstack(dimensions), np.vstack(points)
 
 
 def _long_ratings(

@@ -61,21 +61,41 @@ def read_table(table: Table, wanted: Sequence[str], optional: Sequence[str] = ()
     return Rows(source, frame)
 
 
-def read_lines(table: Table, pattern: str, wanted: Sequence[str], *, offline: bool = False) -> Rows:
-    """A text file as a table: a row per line, and a column per named group of `pattern`."""
+def read_texts(table: Table, id_column: str | None, text_column: str, others: Sequence[str]) -> tuple[Rows, pd.Index]:
+    """A table with a row per text, and its ids: from `id_column`, else from item_id or id, else each row's place."""
+    id_columns = [id_column] if id_column else ["item_id", "id"]
+    rows = read_table(table, [text_column, *filter(None, [id_column]), *others], id_columns)
+    return rows, checked_ids(rows, text_column, next((name for name in id_columns if name in rows.frame), None))
+
+
+def checked_ids(rows: Rows, text_column: str, id_column: str | None = None) -> pd.Index:
+    ids = rows[id_column] if id_column else pd.Series(np.arange(1, len(rows.frame) + 1), dtype=str)
+    for faulty, problem in [
+        (rows[text_column] == "", "there is no text. Add it, or remove the row."),
+        (ids.duplicated() | (ids == ""), "the id is empty or repeated. Give each text its own."),
+    ]:
+        if (row := first_true(faulty)) is not None:
+            raise rows.error(row, problem)
+    return pd.Index(ids, name="item_id")
+
+
+def read_lines(table: Table, pattern: str, form: str, wanted: Sequence[str], *, offline: bool = False) -> Rows:
+    """A text file as a table: a row per line, and a column per named group of `pattern`, which users know as `form`."""
     path = locate(table, offline=offline)
     with _explained(path, table):
-        lines = path.read_text(encoding=text_encoding(table)).splitlines()
+        lines = path.read_text(encoding=text_encoding(table)).split("\n")
     try:
         matches = {number: re.search(pattern, line) for number, line in enumerate(lines, 1) if line.strip()}
     except re.error as error:
-        raise CogbenchError(f"`questions.pattern` is not a regular expression: {error}.") from None
+        raise CogbenchError(f"{form} is not a regular expression: {error}.") from None
     records = {}
     for number, match in matches.items():
         if not match:
-            raise CogbenchError(f"{path}, row {number} does not match `questions.pattern`. Correct either.")
+            raise CogbenchError(f"{path}, row {number} does not match {form}. Correct that.")
         records[number] = match.groupdict()
-    return Rows(str(path), _from_records(records, "`questions.pattern`", wanted, ()))
+    if not records:
+        raise CogbenchError(f"{path} is empty.")
+    return Rows(str(path), _from_records(records, form, wanted, ()))
 
 
 def load_dataset(table: Table) -> Any:

@@ -89,7 +89,7 @@ class AppraisalTrainer(Trainer):
         return EpochSampler(lengths, len(self.train_dataset), recipe.batch_size, self.args.seed)
 
 
-def training_arguments(network: Network, folder: Path, seed: int) -> Any:
+def training_arguments(network: Network, folder: Path, seed: int, *, validated: bool = True) -> Any:
     recipe, gpu = network.recipe, torch.accelerator.is_available()
     cuda = torch.cuda.is_available()
     bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False) if cuda else not gpu and _cpu_has_bfloat16()
@@ -98,11 +98,11 @@ def training_arguments(network: Network, folder: Path, seed: int) -> Any:
         num_train_epochs=recipe.epochs,
         per_device_train_batch_size=recipe.batch_size,
         warmup_steps=recipe.warmup,
-        eval_strategy="epoch",
-        save_strategy="epoch",
+        eval_strategy="epoch" if validated else "no",
+        save_strategy="epoch" if validated else "no",
         logging_strategy="epoch",
         save_total_limit=1,
-        load_best_model_at_end=True,
+        load_best_model_at_end=validated,
         metric_for_best_model=recipe.select,
         greater_is_better=False,
         seed=seed,
@@ -119,10 +119,13 @@ def training_arguments(network: Network, folder: Path, seed: int) -> Any:
 def fit(
     network: Network, train: list[Example], validation: list[Example], folder: Path, seed: int
 ) -> list[dict[str, Any]]:
-    """Leave `network` at its best epoch, going on from the last one in `folder`. Returns each epoch's scores."""
+    """Leave `network` at its best epoch, going on from the last one in `folder`. Returns each epoch's scores.
+
+    Without validation examples, the last epoch stands and nothing is written.
+    """
     if network.recipe.trained_layers:
         network.freeze_below(network.recipe.trained_layers)
-    arguments = training_arguments(network, folder, seed)
+    arguments = training_arguments(network, folder, seed, validated=bool(validation))
     # Without a launcher the Trainer would spread batches over all GPUs, and so multiply the batch size.
     arguments._n_gpu = min(arguments.n_gpu, 1)
     trainer = AppraisalTrainer(network, train, validation, arguments)

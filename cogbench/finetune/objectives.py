@@ -93,6 +93,8 @@ class VariationalHead(nn.Module):
 def build_head(recipe: Recipe, width: int, dimensions: int, points: int) -> Classifier | VariationalHead:
     if recipe.objective == "vae":
         return VariationalHead(width, dimensions, points, recipe.vae)
+    if recipe.objective == "log":
+        return Classifier(width, dimensions, points, torch.neg)
     if recipe.objective == "proper":
         # The ranked score knows that 4 is near 5. The log score keeps gradients alive where the model is sure.
         return Classifier(width, dimensions, points, lambda logp: ranked_probability_scores(logp.exp()) - logp / 4)

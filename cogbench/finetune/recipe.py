@@ -45,7 +45,7 @@ class Recipe(Section):
     """A model on the hub, or a folder. Several make an ensemble."""
     architecture: Literal["one_pass", "per_statement"] = "one_pass"
     pooling: Literal["first", "mean"] = "mean"
-    objective: Literal["lsm", "lsm_bimodal", "vae", "proper"] = "proper"
+    objective: Literal["lsm", "lsm_bimodal", "vae", "proper", "log"] = "proper"
     vae: Vae = Vae()
     profile: Words = Field(default=[])
     auxiliary: str | None = None
@@ -70,16 +70,13 @@ class Recipe(Section):
     seed: int = Field(default=0, ge=0, lt=2**31)
 
 
-def builtin_recipes() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(RECIPES.glob("*.yaml"))}
+def builtin_recipes(folder: Path = RECIPES) -> dict[str, Path]:
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
-def load_recipe(name_or_path: str, overrides: dict[str, Any] | None = None, task: str | None = None) -> Recipe:
-    """`overrides` are top-level keys, and their paths start at the working directory.
-
-    Another `task` takes the place of the recipe's, with its validation split and auxiliary field. The holdout stays.
-    """
-    builtins = builtin_recipes()
+def read_recipe(name_or_path: str, overrides: dict[str, Any] | None, folder: Path) -> Config:
+    """`overrides` are top-level keys, and their paths start at the working directory."""
+    builtins = builtin_recipes(folder)
     path = Path(name_or_path)
     if not path.is_file():
         if (name := name_or_path.removesuffix(".yaml")) not in builtins:
@@ -88,12 +85,17 @@ def load_recipe(name_or_path: str, overrides: dict[str, Any] | None = None, task
     config = Config.read(path, builtins)
     config.values |= overrides or {}
     config.origins |= dict.fromkeys(overrides or {}, Path("--set"))
+    return config
+
+
+def load_recipe(name_or_path: str, overrides: dict[str, Any] | None = None, task: str | None = None) -> Recipe:
+    """Another `task` takes the place of the recipe's, with its validation split and auxiliary field.
+
+    The holdout stays.
+    """
+    config = read_recipe(name_or_path, overrides, RECIPES)
     recipe = config.validated(Recipe)
-
-    def anchored(key: str, name: str) -> str:
-        local = config.origins[key].parent / name
-        return str(local.resolve()) if local.exists() else name
-
+    anchored = config.anchored
     data, validation = recipe.data, recipe.data.validation
     if validation and validation.file and not validation.url:
         validation = validation.model_copy(update={"file": Path(anchored("data", str(validation.file)))})

@@ -12,7 +12,7 @@ from transformers import set_seed
 
 from cogbench import __version__
 from cogbench.errors import CogbenchError
-from cogbench.files import atomic_write
+from cogbench.files import write_text
 from cogbench.finetune.checkpoint import CONFIG_FILE, Config, member_folder
 from cogbench.finetune.inference import distributions_of, fit_temperature, validation_scores
 from cogbench.finetune.loop import fit
@@ -52,7 +52,7 @@ def train(recipe: Recipe, folder: Path) -> Config | None:
         if processes.is_main_process:
             network.save(member_folder(folder, number))
             probabilities = distributions_of(network.eval(), splits.validation)
-            _write(record, json.dumps({"epochs": epochs, "probabilities": probabilities.tolist()}))
+            write_text(record, json.dumps({"epochs": epochs, "probabilities": probabilities.tolist()}))
             shutil.rmtree(checkpoints)
         processes.wait_for_everyone()
     if not processes.is_main_process:
@@ -84,8 +84,8 @@ def train(recipe: Recipe, folder: Path) -> Config | None:
         },
         seen_texts=sorted({text_key(one.text) for one in (*splits.train, *splits.validation)}),
     )
-    _write(folder / "README.md", model_card(config))
-    _write(folder / CONFIG_FILE, config.model_dump_json(indent=1))
+    write_text(folder / "README.md", model_card(config))
+    write_text(folder / CONFIG_FILE, config.model_dump_json(indent=1))
     shutil.rmtree(work)
     return config
 
@@ -98,17 +98,9 @@ def _claim(folder: Path, identity: str) -> None:
     started = any(folder.glob(f"{_WORK_FOLDER}/*/checkpoint-*")) or any(folder.glob("encoder-*"))
     if marker.exists() and started and marker.read_text() != identity:
         raise CogbenchError(f"{folder} holds a stopped run of another recipe or data. Give another --output.")
-    try:
-        if not marker.parent.exists() and folder.exists() and any(folder.iterdir()):
-            raise CogbenchError(f"{folder} is not empty. Give a new folder as --output.")
-        _write(marker, identity)
-    except OSError as error:
-        raise CogbenchError(f"Cannot write to {folder} ({error.strerror}). Give another --output.") from None
-
-
-def _write(path: Path, text: str) -> None:
-    with atomic_write(path) as temporary:
-        temporary.write_text(text, encoding="utf-8")
+    if not marker.parent.exists() and any(folder.glob("*")):
+        raise CogbenchError(f"{folder} is not empty. Give a new folder as --output.")
+    write_text(marker, identity)
 
 
 def _without_paths(recipe: Recipe, splits: Splits) -> Recipe:

@@ -20,6 +20,7 @@ from cogbench.harness import invocation
 from cogbench.harness.run import DEFAULT_SEED, Answered, Run
 from cogbench.harness.secrets import redacted
 from cogbench.predictions import Predictions
+from cogbench.scoring.labels import label_metrics
 from cogbench.scoring.summary import HIGHER_IS_BETTER, TUNED_METRICS, Scores, caveats
 from cogbench.spec.loading import Config
 from cogbench.task import Task
@@ -145,7 +146,8 @@ class AppraisalTask(HarnessTask):
     def higher_is_better(self) -> dict[str, bool]:
         spec = self.task.spec
         absent = [*(() if spec.method == "exact" else TUNED_METRICS), *(() if spec.profile else ["profile_gain"])]
-        return {name: higher for name, higher in HIGHER_IS_BETTER.items() if name not in absent}
+        metrics = HIGHER_IS_BETTER | dict.fromkeys(label_metrics(self.task.survey), True)
+        return {name: higher for name, higher in metrics.items() if name not in absent}
 
     def dump_config(self) -> dict[str, Any]:
         config = {key: value for key, value in self.config.to_dict().items() if key != "fewshot_config"}

@@ -21,7 +21,7 @@ class Exact(Method):
 
     @property
     def answers(self) -> list[str]:
-        return [str(rating) for rating in self.scale.ratings]
+        return self.spec.answer_words or [str(rating) for rating in self.scale.ratings]
 
     def check(self, engine: Engine, questions: Sequence[Question]) -> None:
         reason = engine.why_not_score(self.answers)

@@ -1,6 +1,7 @@
 """Reading what a model wrote."""
 
 import re
+from collections.abc import Sequence
 
 from cogbench.engines.interface import THINK_END, THINK_START
 from cogbench.survey import Scale
@@ -47,3 +48,14 @@ def parse_rating(answer: str, scale: Scale, label: str = "Rating") -> int | None
             valid = rating in scale.ratings and not other_scale and not _NOT_ONE_RATING.match(rest)
             return int(rating) - scale.low if valid else None
     return None
+
+
+def parse_word(answer: str, words: Sequence[str], opening: str) -> int | None:
+    """The place in `words` of the one that the reply starts with. "No idea" and "Yes or No" are neither."""
+    text = after_opening(answer, opening).strip()
+    spelt = [word.translate(_DECORATION).casefold() for word in words]
+    any_word = "|".join(map(re.escape, sorted(spelt, key=len, reverse=True)))
+    match = re.match(
+        rf"({any_word})(?![-,] *(?:or +)?(?:{any_word})\b(?! \w))(?: *(?:[.,;:!(\n]|\Z)| +-)", text.casefold()
+    )
+    return spelt.index(match[1]) if match else None

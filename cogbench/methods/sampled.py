@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cogbench.methods.base import SamplingMethod
-from cogbench.methods.replies import parse_rating
+from cogbench.methods.replies import parse_rating, parse_word
 from cogbench.prompting.questions import Question
 
 
@@ -12,6 +12,8 @@ class Sampled(SamplingMethod[int]):
     kind = "counts"
 
     def parse(self, answer: str) -> int | None:
+        if words := self.spec.answer_words:
+            return parse_word(answer, words, self.opening)
         return parse_rating(answer, self.scale, self.spec.rating_label)
 
     def replies_needed(self, question: Question) -> int:

@@ -55,7 +55,9 @@ class Questionnaire:
             )
         self.template = Template(spec.template or PROMPTS / _default_template(survey))
         self._constants: dict[str, Any] = {"scale": survey.scale, "method": spec.method, "label": spec.rating_label}
-        self._constants["answer_format"] = Template(PROMPTS / "formats" / f"{spec.method}.j2").text(self._constants)
+        self._constants["words"] = spec.answer_words
+        answer_format = Template(PROMPTS / "formats" / f"{'words' if spec.answer_words else spec.method}.j2")
+        self._constants["answer_format"] = answer_format.text(self._constants)
         self._check_template()
 
     def count(self, situation: int) -> int:

@@ -17,6 +17,7 @@ class Aligned:
 
     Attributes:
         situation: per cell, the position of its situation among those scored.
+        position: per cell, the position of its situation in the survey.
         dimension: per cell.
         human: shape (cells, points), the panel's counts.
         cell: per predicted row.
@@ -25,6 +26,7 @@ class Aligned:
 
     predictions: Predictions
     situation: Ints
+    position: Ints
     dimension: Ints
     human: Ints
     cell: Ints
@@ -82,6 +84,7 @@ def align(survey: Survey, predictions: Predictions) -> Aligned:
     return Aligned(
         predictions=predictions.take(row_of[unit, dimension]),
         situation=np.unique(cell_situation, return_inverse=True)[1],
+        position=cell_situation,
         dimension=cell_dimension,
         human=survey.counts[cell_situation, cell_dimension],
         cell=cell,

@@ -11,6 +11,7 @@ from cogbench.scoring.alignment import Aligned, align
 from cogbench.scoring.baselines import prior
 from cogbench.scoring.cell_scores import CellScores
 from cogbench.scoring.draws import Floats, Ints
+from cogbench.scoring.labels import label_scores
 from cogbench.scoring.panel_metrics import moments
 from cogbench.survey import Survey
 
@@ -65,6 +66,8 @@ def score(survey: Survey, predictions: Predictions) -> Scores:
     if "valid" in predictions.rows:
         valid, asked = predictions.rows[["valid", "asked"]].to_numpy(float).T
         add("valid_rate", clustered_ratio(valid, asked, situation[aligned.cell]))
+    for name, estimate in label_scores(survey, aligned, cells).items():
+        add(name, estimate)
     scores["tuned_temperature"] = None if temperatures is None else float(np.median(temperatures))
     scores |= _details(aligned, cells)
     return scores | {"partial": scores["situations"] < len(survey.situations)}

@@ -62,6 +62,11 @@ class Config:
             problems = (f"{self._origin(one['loc'][0])}: {explain(one, model)}" for one in error.errors())
             raise CogbenchError("\n".join(problems)) from None
 
+    def anchored(self, key: str, name: str) -> str:
+        """`name` as a path, if it is one beside the file that holds `key`."""
+        local = self._origin(key).parent / name
+        return str(local.resolve()) if local.exists() else name
+
     def _inherit(self, parent: "Config", but: tuple[str, ...] = ()) -> None:
         for key in parent.values:
             if key not in but:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 MAX_SCALE_POINTS = 11
 PLACEHOLDER = "FILL IN"
@@ -96,6 +96,8 @@ class Columns(Section):
     """The situation's text."""
     rater: str | None = None
     """The rater's id."""
+    raters: Words = []
+    """With one row per situation: the raters, each of whom has a column for every dimension, such as effort_a1."""
     dimension: str | None = None
     """With one row per rating: the dimension's name."""
     rating: str | None = None
@@ -116,6 +118,8 @@ class Columns(Section):
             raise ValueError("`fields` cannot be named item_id or text, which templates have already")
         if (self.dimension is None) != (self.rating is None):
             raise ValueError("a table with one row per rating needs both `dimension` and `rating`")
+        if self.raters and (self.rater or self.dimension or self.profile):
+            raise ValueError("`raters` is for one row per situation, which has no `rater`, `dimension` or `profile`")
         return self
 
 
@@ -130,6 +134,8 @@ class ScaleSpec(Section):
     """The words at `max`. The default is the last label, or "Extremely"."""
     labels: list[str] | None = None
     """The words of every point, lowest first, for answers that are stored as words."""
+    answer_in_words: bool = False
+    """Whether the model answers with one of the `labels`, such as Yes, and not with a number."""
 
     @model_validator(mode="after")
     def _is_supported(self) -> Self:
@@ -145,12 +151,15 @@ class ScaleSpec(Section):
             )
         if self.labels and not len(self.labels) == len({label.casefold() for label in self.labels}) == size:
             raise ValueError(f"`labels` needs {size} different labels, one for each point")
+        if self.answer_in_words and not self.labels:
+            raise ValueError("`answer_in_words` needs `labels`")
         return self
 
 
 class DimensionSpec(Section):
     column: str | None = None
-    """Its column or, with one row per rating, its name in the table. The default is the dimension's name."""
+    """Its column or, with one row per rating, its name in the table. The default is the dimension's name.
+    With `columns.raters`, {rater} marks where a rater's name stands, if not at the end after an underscore."""
     statement: str | None = None
     """What the model rates. A known dimension has a default."""
     reverse: bool = False
@@ -237,6 +246,17 @@ class TaskSpec(Section):
     @classmethod
     def _lower_case_kinds(cls, kinds: list[str]) -> list[str]:
         return [kind.lower() for kind in kinds]
+
+    @field_validator("method")
+    @classmethod
+    def _suits_the_answers(cls, method: str, info: ValidationInfo) -> str:
+        if method not in ("exact", "sampled") and "scale" in info.data and info.data["scale"].answer_in_words:
+            raise ValueError("answers in words work with `exact` and `sampled` only")
+        return method
+
+    @property
+    def answer_words(self) -> list[str] | None:
+        return self.scale.labels if self.scale.answer_in_words else None
 
     @property
     def tables(self) -> list[Table]:

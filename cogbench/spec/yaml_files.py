@@ -41,17 +41,21 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.valu
 _Loader.add_constructor("!function", lambda _, node: Function(node.value))
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
+def parse_yaml(text: str, source: object) -> Any:
     try:
-        config = yaml.load(read_text(path), Loader=_Loader)
+        return yaml.load(text, Loader=_Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise CogbenchError(
-            f"{path}{line}: this is not valid YAML: {error.problem}. "
+            f"{source}{line}: this is not valid YAML: {error.problem}. "
             "Indent with spaces, write each key once, and put quotes around text that holds a colon."
         ) from None
     except yaml.YAMLError as error:
-        raise CogbenchError(f"{path} is not valid YAML: {error}") from None
+        raise CogbenchError(f"{source} is not valid YAML: {error}") from None
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    config = parse_yaml(read_text(path), path)
     if not isinstance(config, dict):
         raise CogbenchError(f"{path} holds no `key: value` lines. `cogbench new-task` writes a task file.")
     return config

@@ -14,6 +14,7 @@ columns:
   id: text_id
   text: generated_text
   rater: prolific_id
+  fields: [emotion]
   profile:
     age: age
     ethnicity: ethnicity

@@ -1,0 +1,65 @@
+"""Printing agreement and cross-validation for people."""
+
+from typing import Any
+
+from cogbench.cli.display import figure, show_table
+from cogbench.corpora.rules import no_rule_note
+from cogbench.scoring.labels import MEASURES
+
+_TEXTS_SHOWN = 5
+_EMOTION_SYSTEMS = {"text": "from the text", "appraisals": "through the appraisals", "oracle": "by the oracle ensemble"}
+
+
+def show_agreement(found: dict[str, Any]) -> None:
+    print(f"{found['task']}: {found['texts']:,} texts.")
+    if found["kappa"]:
+        _show_columns("Cohen's kappa", found["kappa"])
+    else:
+        print("Cohen's kappa needs a pair of fixed annotators: the task must name its raters, and have at most 20.")
+    _show_columns("Krippendorff's alpha", {"alpha": found["alpha"]})
+    _show_columns("Mean rating by emotion", found.get("mean_by_emotion", {}))
+    for name, counts in found.get("counts_by_emotion", {}).items():
+        _show_columns(f"Yes answers by emotion: {name}", counts)
+    if found.get("kappa_with_rules"):
+        _show_columns("Cohen's kappa with the rules", found["kappa_with_rules"])
+        print(no_rule_note(found["without_rule"]))
+    elif "kappa_with_rules" in found:
+        print("The rules have none of this task's dimensions. Give --rules, or use their names.")
+    print()
+
+
+def show_change(change: dict[str, Any]) -> None:
+    print(f"From the first round to the second, on the {change['shared_texts']:,} texts that both have.")
+    for pair, columns in change["kappa"].items():
+        _show_columns(f"Cohen's kappa: {pair}", columns)
+    _show_columns("Krippendorff's alpha", change["alpha"])
+    if not (moved := [text for text in change["texts"] if text["changes"]]):
+        print("\nAgreement is the same on every text. To compare a model's two rounds, give --predictions twice.")
+        return
+    print(f"\nAgreement changes on {len(moved):,} texts. The two ends of their ranking (--json has all):")
+    for text in moved[:_TEXTS_SHOWN] + moved[_TEXTS_SHOWN:][-_TEXTS_SHOWN:]:
+        changes = " ".join(f"{'+' if gain > 0 else '-'}{name}" for name, gain in text["changes"].items())
+        print(f"\n{text['score']:+z.2f}  {text['item_id']}  {text['emotion'] or ''}  {changes}\n{text['text']}")
+
+
+def show_crossval(tables: dict[str, Any]) -> None:
+    print(f"{tables['folds_done']} of {tables['folds_planned']} folds, on {tables['texts']:,} texts.")
+    print(no_rule_note(tables["without_rule"]))
+    for name, scores in tables["appraisal"].items():
+        _show_classification(f"Appraisals: trained on {tables['train_on']}, tested on {name}", scores)
+    for name, scores in tables.get("emotion", {}).items():
+        _show_classification(f"Emotions {_EMOTION_SYSTEMS[name]}", scores)
+
+
+def _show_classification(title: str, scores: dict[str, Any]) -> None:
+    micro, macro, *classes = [key[3:] for key in scores if key.startswith("f1_") and f"{key}_stderr" in scores]
+    names = [*classes, macro, micro]
+    columns = {measure: {name: scores[f"{measure}_{name}"] for name in names} for measure in MEASURES}
+    _show_columns(title, columns | {"f1 stderr": {name: scores[f"f1_{name}_stderr"] for name in names}})
+
+
+def _show_columns(title: str, columns: dict[str, dict[str, Any]]) -> None:
+    if columns:
+        print(f"\n{title}")
+        rows = next(iter(columns.values()))
+        show_table(["", *columns], ([row, *(figure(own[row], 3) for own in columns.values())] for row in rows))

@@ -1,0 +1,29 @@
+"""Arguments that several commands take."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from cogbench.errors import CogbenchError
+
+TaskName = Annotated[str, typer.Argument(metavar="TASK", help="A built-in task's name, or a YAML file.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Encoding = Annotated[str, typer.Option(help="The file's encoding, such as cp1252.")]
+Overrides = Annotated[list[str] | None, typer.Option("--set", help="Replace a key of the recipe: --set epochs=3.")]
+
+
+def parse_overrides(settings: list[str] | None) -> dict[str, Any]:
+    from cogbench.spec.yaml_files import parse_yaml
+
+    if wrong := [setting for setting in settings or () if "=" not in setting]:
+        raise CogbenchError(f"--set takes KEY=VALUE, with the value as in YAML, not {wrong[0]!r}.")
+    pairs = (setting.split("=", 1) for setting in settings or ())
+    return {key: parse_yaml(value, f"--set {key}") for key, value in pairs}
+
+
+def check_output(output: Path | None, *inputs: Path | None) -> None:
+    if output and output.is_dir():
+        raise CogbenchError(f"--output names a file, and {output} is a folder.")
+    if output and output.resolve() in [path.resolve() for path in inputs if path]:
+        raise CogbenchError(f"--output would overwrite {output}. Give another name.")

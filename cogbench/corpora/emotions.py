@@ -1,0 +1,101 @@
+"""Corpora of texts with one emotion each."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import Field, model_validator
+
+from cogbench.corpora.cells import folded
+from cogbench.corpora.surveys import read_survey
+from cogbench.corpora.tables import checked_ids, read_lines, read_texts
+from cogbench.errors import CogbenchError, suggestion
+from cogbench.resources import TASK_CONFIGS
+from cogbench.spec.loading import find_task, load_spec
+from cogbench.spec.schema import Section, Table
+from cogbench.spec.yaml_files import builtin_files, read_yaml
+from cogbench.survey import Survey
+
+
+class Corpus(Section):
+    """What a user says of a corpus: its `name`, their `file`, or both."""
+
+    name: str | None = None
+    """enisear, deisear, isear, tec, blogs, or a task with an `emotion` field."""
+    file: Path | None = None
+    id: str | None = None
+    text: str | None = None
+    emotion: str | None = None
+    encoding: str = "utf-8"
+    quoted: bool = True
+    sheet: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_table_is_a_file(cls, keys: Any) -> Any:
+        keys = {"name": keys} if isinstance(keys, str) else keys
+        if (
+            isinstance(keys, dict)
+            and not keys.get("file")
+            and Path(str(keys.get("name"))).suffix not in ("", ".yaml", ".yml")
+        ):
+            return keys | {"name": None, "file": keys["name"]}
+        return keys
+
+
+class _Layout(Table):
+    id: str | None = None
+    text: str = "text"
+    emotion: str = "emotion"
+    names: dict[str, str] = Field(default={})
+    line_break: str | None = None
+    lines: str | None = None
+    lines_look_like: str = ""
+
+
+@cache
+def builtin_corpora() -> dict[str, dict[str, Any]]:
+    return read_yaml(TASK_CONFIGS / "enisear" / "emotion_corpora.yml")
+
+
+def pinned_corpora() -> list[Table]:
+    return [_Layout(**keys) for keys in builtin_corpora().values() if "url" in keys]
+
+
+def read_emotions(corpus: Corpus) -> pd.DataFrame:
+    """`text` and `emotion` (lower case), indexed by id."""
+    name = corpus.name or ""
+    keys = builtin_corpora().get(name.lower(), {"task": name} if name else {})
+    own = corpus.model_dump(exclude={"name"}, exclude_defaults=True)
+    if task := keys.get("task"):
+        if task not in builtin_files() and not Path(task).is_file():
+            raise CogbenchError(f"There is no corpus or file {name!r}. {suggestion(name, builtin_corpora())}")
+        if own:
+            raise CogbenchError(f"{name} says where its texts are. For another table, give the file alone.")
+        survey = read_survey(load_spec(find_task(task)))
+        if (emotions := emotions_of(survey)) is None:
+            raise CogbenchError(f"{name} has no emotions. Name their column in its YAML: fields: {{emotion: COLUMN}}")
+        return survey.situations[["text"]].assign(emotion=emotions)
+    if not (corpus.file or "url" in keys):
+        raise CogbenchError(f"cogbench may not pass {name or 'this corpus'} on. Name your copy, as `file` or --file.")
+    return _read(_Layout(**keys | own | ({"url": None, "sha256": None} if corpus.file else {})))
+
+
+def emotions_of(survey: Survey) -> pd.Series | None:
+    fields = {folded(name): name for name in survey.situations}
+    return survey.situations[fields["emotion"]].map(folded) if "emotion" in fields else None
+
+
+def _read(layout: _Layout) -> pd.DataFrame:
+    if layout.lines:
+        rows = read_lines(layout, layout.lines, f"the form {layout.lines_look_like}", [layout.text, layout.emotion])
+        ids = checked_ids(rows, layout.text)
+    else:
+        rows, ids = read_texts(layout, layout.id, layout.text, [layout.emotion])
+    texts = rows[layout.text]
+    if layout.line_break:
+        texts = texts.str.replace(layout.line_break, " ", regex=True).str.strip()
+    names = {folded(stored): name for stored, name in layout.names.items()}
+    emotions = rows[layout.emotion].map(folded).replace(names)
+    return pd.DataFrame({"text": texts, "emotion": emotions}).set_axis(ids)

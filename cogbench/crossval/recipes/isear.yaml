@@ -1,0 +1,2 @@
+description: Table 5. ISEAR, labelled by rule.
+corpus: isear

@@ -1,0 +1,75 @@
+"""The tables of a cross-validation, from its finished folds' Predictions."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.neural_network import MLPClassifier
+
+from cogbench.crossval.experiment import Experiment, Fold
+from cogbench.crossval.folds import APPRAISAL, EMOTION, Folds
+from cogbench.errors import CogbenchError
+from cogbench.scoring.draws import Ints
+from cogbench.scoring.labels import Estimate, classification, confusion, tallies
+from cogbench.survey import MISSING
+
+
+def results(folds: Folds) -> dict[str, Any]:
+    """Counts are pooled over the folds. Standard errors are clustered by text, since repeats test the same texts."""
+    experiment, finished = folds.experiment, folds.finished()
+    if not finished:
+        raise CogbenchError(
+            f"{folds.folder} has no finished fold yet. If other jobs are training them, wait for those."
+        )
+    recipe, tested = experiment.recipe, np.concatenate([fold.test for fold in finished])
+    appraisals = [folds.probabilities(fold, APPRAISAL).argmax(axis=2) for fold in finished]
+    predicted = pd.DataFrame(np.concatenate(appraisals), columns=experiment.trained.columns)
+    tables: dict[str, Any] = {
+        "folds_done": len(finished),
+        "folds_planned": len(experiment.folds),
+        "texts": len(experiment.texts),
+        "train_on": recipe.train_on,
+        "without_rule": experiment.rules.without_rule(experiment.texts["emotion"]),
+        "training": recipe.training,
+        APPRAISAL: {},
+    }
+    for name, labels in experiment.labels.items():
+        ours, theirs = experiment.rules.comparable(predicted, labels.iloc[tested])
+        if (theirs != MISSING).any(axis=None):
+            counts = confusion(ours.to_numpy(), theirs.to_numpy(), 2, tested)
+            tables[APPRAISAL][name] = _flat(classification(tallies(counts)[:, :, 1], list(map(str, ours))))
+    if recipe.emotion:
+        true = experiment.emotion_labels.to_numpy()[tested]
+        direct = np.concatenate([folds.probabilities(fold, EMOTION).argmax(axis=2) for fold in finished])
+        piped = np.concatenate(
+            [_through_appraisals(experiment, *pair) for pair in zip(finished, appraisals, strict=True)]
+        )
+        systems = {"text": direct, "appraisals": piped, "oracle": np.where(piped == true, piped, direct)}
+        tables[EMOTION] = {
+            name: _flat(
+                classification(
+                    tallies(confusion(own, true, len(experiment.emotions), tested))[:, 0], experiment.emotions
+                )
+            )
+            for name, own in systems.items()
+        }
+    return tables
+
+
+def _through_appraisals(experiment: Experiment, fold: Fold, predicted: Ints) -> Ints:
+    """A two-layer network learns emotions from the training texts' labels, and is given the predicted labels."""
+    labels, emotions = experiment.trained.to_numpy()[fold.train], experiment.emotion_labels["emotion"].to_numpy()
+    known = (labels != MISSING).any(axis=1) & (emotions[fold.train] != MISSING)
+    network = MLPClassifier((64, 64), max_iter=100, random_state=experiment.recipe.seed)
+    with warnings.catch_warnings(action="ignore"):  # The number of epochs is fixed, as for the encoder.
+        network.fit(np.where(labels == MISSING, 0.5, labels)[known], emotions[fold.train][known])
+    return np.asarray(network.predict(predicted))[:, None]
+
+
+def _flat(estimates: dict[str, Estimate]) -> dict[str, float | None]:
+    return {
+        name + suffix: value
+        for name, pair in estimates.items()
+        for suffix, value in zip(("", "_stderr"), pair, strict=True)
+    }

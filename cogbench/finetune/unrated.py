@@ -1,0 +1,42 @@
+"""Predictions for a table of texts that nobody has rated."""
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from cogbench.corpora.cells import BLANKS, folded
+from cogbench.corpora.tables import read_texts
+from cogbench.errors import CogbenchError
+from cogbench.finetune.checkpoint import Checkpoint
+from cogbench.predictions import value_columns
+from cogbench.prompting import profiles
+from cogbench.spec.schema import Table
+
+_TEXTS_AT_ONCE = 512
+
+
+def predict_table(
+    checkpoint: Checkpoint, table: Table, id_column: str | None, text_column: str
+) -> tuple[pd.DataFrame, int]:
+    """A row per text and dimension, and how many texts were read in several windows."""
+    config = checkpoint.config
+    rows, ids = read_texts(table, id_column, text_column, config.profile_columns)
+    texts, described = rows[text_column].tolist(), []
+    for row, values in enumerate(rows.frame[config.profile_columns].to_numpy()):
+        known = {
+            name: value
+            for name, value in zip(config.profile_columns, values, strict=True)
+            if folded(value) not in BLANKS
+        }
+        try:
+            described.append(profiles.describe(known, config.recipe.profile))
+        except CogbenchError as error:
+            raise rows.error(row, str(error)) from None
+
+    parts = [slice(start, start + _TEXTS_AT_ONCE) for start in range(0, len(texts), _TEXTS_AT_ONCE)]
+    results = [checkpoint.predict(texts[part], described[part]) for part in tqdm(parts, disable=len(parts) < 2)]
+    probabilities = np.concatenate([values for values, _ in results]).reshape(-1, config.scale.size)
+    cells = pd.MultiIndex.from_product([ids, list(config.statements)], names=["item_id", "dimension"])
+    frame = pd.DataFrame(probabilities, cells, value_columns(config.scale))
+    frame["mean"] = probabilities @ config.scale.ratings
+    return frame.reset_index(), sum(int(flags.sum()) for _, flags in results)
