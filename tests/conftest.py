@@ -24,7 +24,7 @@ def pytest_runtest_setup(item):
             pytest.skip("there is no CUDA device")
     if item.get_closest_marker("corpora"):
         try:
-            for name in ("cogapp_envent", "cogapp_fge_native", "cogapp_covidet_native"):
+            for name in ("cogapp_envent", "cogapp_fge_native", "cogapp_covidet_native", "cogapp_enisear"):
                 for table in load_task(name).spec.tables:
                     locate(table, offline=True)
         except CogbenchError:
@@ -40,6 +40,13 @@ def tiny_folder(tmp_path_factory):
     lm.model.save_pretrained(folder)
     lm.tokenizer.save_pretrained(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    from models import save_tiny_encoder
+
+    return save_tiny_encoder(tmp_path_factory.mktemp("deberta"))
 
 
 @pytest.fixture

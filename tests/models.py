@@ -28,6 +28,16 @@ SMALL = {
     # Large enough that the context changes the answer.
     "initializer_range": 0.2,
 }
+ENCODER = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+DEBERTA_V3 = {
+    "relative_attention": True,
+    "position_buckets": 16,
+    "norm_rel_ebd": "layer_norm",
+    "share_att_key": True,
+    "pos_att_type": ["p2c", "c2p"],
+    "position_biased_input": False,
+    "type_vocab_size": 0,
+}
 
 
 @cache
@@ -68,6 +78,17 @@ def tiny_lm(architecture="llama", tokenizer=None, config=None, dtype=torch.float
     return HFLM(model.to(device, dtype).eval(), tokenizer=tokenizer, **lm_arguments)
 
 
+def save_tiny_encoder(folder):
+    """DeBERTa-v3's architecture, stored in half precision as the real one is."""
+    tokenizer = tiny_tokenizer(None, adds_bos=True)
+    tokenizer.pad_token = "<|start|>"
+    torch.manual_seed(0)
+    config = transformers.DebertaV2Config(vocab_size=len(tokenizer), pad_token_id=1, **ENCODER, **DEBERTA_V3)
+    transformers.AutoModel.from_config(config).half().save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
 def biased_lm(weights, **arguments):
     """Whatever it reads, its next token has these relative weights. Other tokens have almost none."""
     lm = tiny_lm(**arguments)
@@ -99,20 +120,22 @@ def brute_force(lm, task, limit=1):
     tokenizer, model, rows = lm.tokenizer, lm.model, []
     if model.config.is_encoder_decoder:  # lm-eval's copy has lost its output layer.
         model = type(model).from_pretrained(lm.pretrained)
-    answers = [str(rating) for rating in task.survey.scale.ratings]
+    answers = task.spec.answer_words or [str(rating) for rating in task.survey.scale.ratings]
+    opening = f"{task.spec.rating_label}:"
     for prompt in task.prompts(limit):
         if tokenizer.chat_template:
             text = tokenizer.apply_chat_template(prompt["messages"], tokenize=False, add_generation_prompt=True)
         else:
             text = "\n\n".join(message["content"] for message in prompt["messages"]) + "\n\n"
-        opened = tokenizer.encode(text + "Rating:", add_special_tokens=not tokenizer.chat_template)
+        opened = tokenizer.encode(text + opening, add_special_tokens=not tokenizer.chat_template)
         if model.config.is_encoder_decoder:
             wholes = [tokenizer.encode(answer, add_special_tokens=False) for answer in answers]
             losses = [model(torch.tensor([opened]), labels=torch.tensor([whole])).loss.item() for whole in wholes]
             chances = [np.exp(-loss * len(whole)) for loss, whole in zip(losses, wholes, strict=True)]
         else:
             wholes = [
-                tokenizer.encode(f"{text}Rating: {a}", add_special_tokens=not tokenizer.chat_template) for a in answers
+                tokenizer.encode(f"{text}{opening} {a}", add_special_tokens=not tokenizer.chat_template)
+                for a in answers
             ]
             start = max(n for n in range(len(opened) + 1) if all(whole[:n] == opened[:n] for whole in wholes))
             chances = [_chance(model, whole, start) for whole in wholes]

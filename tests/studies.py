@@ -80,3 +80,22 @@ def loopback(handler):
         Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
         server.shutdown()
+
+
+def yes_no_study(folder, answers, name="study", emotions=("joy", "fear"), **keys):
+    """A column per annotator. `answers` has the shape (texts, 2 dimensions, annotators), with -1 for no answer."""
+    raters = [f"a{number + 1}" for number in range(answers.shape[2])]
+    columns = [f"{dimension}_{rater}" for dimension in ("pleasantness", "certainty") for rater in raters]
+    table = pd.DataFrame(answers.reshape(len(answers), -1), columns=columns).replace(-1, "")
+    table["id"], table["emotion"] = table.index, np.resize(emotions, len(table))
+    table["text"] = [f"{'Yes good' if row[0, 0] == 1 else 'No bad'} {i}" for i, row in enumerate(answers)]
+    table.to_csv(folder / f"{name}.csv", index=False)
+    keys = {
+        "extends": "cogapp_enisear",
+        "ratings": {"file": f"{name}.csv"},
+        "columns": {"id": "id", "text": "text", "raters": raters, "fields": ["emotion"]},
+        "scale": {"min": 0, "max": 1, "labels": ["No", "Yes"], "answer_in_words": True},
+        "dimensions": ["pleasantness", "certainty"],
+    } | keys
+    keys["dimensions"] = {name: {"statement": f"had {name}."} for name in keys["dimensions"]}
+    return load_task(write_study(folder, None, name, **keys))

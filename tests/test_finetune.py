@@ -13,8 +13,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-import transformers
-from models import tiny_tokenizer
 from safetensors.torch import load_file
 from scipy.stats import norm
 from studies import KEYS, lm_eval, study, write_study
@@ -26,29 +24,6 @@ from cogbench.finetune.recipe import builtin_recipes, load_recipe
 from cogbench.finetune.splits import load_splits
 from cogbench.finetune.training import train
 from cogbench.harness.encoder import EncoderLM
-
-SIZE = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
-DEBERTA_V3 = {
-    "relative_attention": True,
-    "position_buckets": 16,
-    "norm_rel_ebd": "layer_norm",
-    "share_att_key": True,
-    "pos_att_type": ["p2c", "c2p"],
-    "position_biased_input": False,
-    "type_vocab_size": 0,
-}
-
-
-@pytest.fixture(scope="session")
-def encoder(tmp_path_factory):
-    """DeBERTa-v3's architecture, stored in half precision as the real one is."""
-    folder, tokenizer = tmp_path_factory.mktemp("deberta"), tiny_tokenizer(None, adds_bos=True)
-    tokenizer.pad_token = "<|start|>"
-    torch.manual_seed(0)
-    config = transformers.DebertaV2Config(vocab_size=len(tokenizer), pad_token_id=1, **SIZE, **DEBERTA_V3)
-    transformers.AutoModel.from_config(config).half().save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
-    return str(folder)
 
 
 def small(name, encoder, task="cogapp_sample", **keys):

@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -39,7 +39,7 @@ def agreement(
         for i, one in enumerate(tasks)
     ]
     found = [{"task": one.name} | agreement(own, Rules.read(rules)) for one, own in zip(tasks, rounds, strict=True)]
-    result = {"rounds": found, "change": change(*rounds)} if second else found[0]
+    result: dict[str, Any] = {"rounds": found, "change": change(*rounds)} if second else found[0]
     if as_json:
         print(json.dumps(result, indent=2))
         return

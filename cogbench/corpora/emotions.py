@@ -83,7 +83,7 @@ def read_emotions(corpus: Corpus) -> pd.DataFrame:
 
 
 def emotions_of(survey: Survey) -> pd.Series | None:
-    fields = {folded(name): name for name in survey.situations}
+    fields = {folded(name): name for name in survey.situations.columns}
     return survey.situations[fields["emotion"]].map(folded) if "emotion" in fields else None
 
 

@@ -96,7 +96,7 @@ class Folds:
         seed = recipe.seed + (fold.repeat - 1) * experiment.recipe.folds + fold.number
         Network.check_loadable(experiment.recipe.encoder)
         set_seed(seed)
-        network = Network.pretrained(experiment.recipe.encoder, recipe, Shape(tuple(labels), points, 0))
+        network = Network.pretrained(experiment.recipe.encoder, recipe, Shape(tuple(labels.columns), points, 0))
         with TemporaryDirectory() as unused, redirect_stdout(sys.stderr):
             fit(network, examples, [], Path(unused), seed)
         values, _ = distributions(network.eval(), texts.iloc[fold.test].tolist(), [""] * len(fold.test))
