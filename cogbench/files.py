@@ -1,5 +1,7 @@
 """Reading and writing whole files."""
 
+import hashlib
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -47,3 +49,7 @@ def atomic_write(path: Path, *cure: str) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic_write(path) as temporary:
         temporary.write_text(text, encoding="utf-8", newline="")
+
+
+def json_hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()

@@ -1,6 +1,7 @@
 """Predictions: what a system expects people to answer, and the file that stores it."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -55,6 +56,11 @@ class Predictions:
 
     def take(self, positions: NDArray[np.intp]) -> Self:
         return replace(self, rows=self.rows.iloc[positions], values=self.values[positions])
+
+    def about(self, item_ids: Collection[str]) -> Self:
+        """As if the run had been limited to these situations."""
+        kept = self.rows["item_id"].isin(item_ids).to_numpy()
+        return self if kept.all() else replace(self.take(np.flatnonzero(kept)), partial=True)
 
     def to_frame(self) -> pd.DataFrame:
         return self.rows.assign(**dict(zip(value_columns(self.scale), self.values.T, strict=True)))

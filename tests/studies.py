@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from contextlib import contextmanager
+from dataclasses import replace
 from http.server import ThreadingHTTPServer
 from pathlib import Path
 from threading import Thread
@@ -99,3 +100,19 @@ def yes_no_study(folder, answers, name="study", emotions=("joy", "fear"), **keys
     } | keys
     keys["dimensions"] = {name: {"statement": f"had {name}."} for name in keys["dimensions"]}
     return load_task(write_study(folder, None, name, **keys))
+
+
+def simulated(situations, dimensions, seed, systems=1, per_rater=False):
+    """Five raters a situation, and systems that each miss a situation's true level by one amount in all dimensions."""
+    random = np.random.RandomState(seed)  # Its stream is frozen, and a stored calibrator was fitted on it.
+    level = random.uniform(0, 4, (situations, 1, dimensions))
+    points = (level + random.normal(size=(situations, 5, dimensions))).round().clip(0, 4).astype(np.int8)
+    survey = survey_of(points[..., 0], 5)
+    survey.situations["text"] = [f"text {i}" for i in range(situations)]
+    named = tuple(Dimension(f"d{i}", "It was so.", "no", "yes") for i in range(dimensions))
+    survey = replace(survey, dimensions=named, points=points.reshape(-1, dimensions))
+    keys = {"item_id": survey.situations.index, **({"rater": list("01234")} if per_rater else {})}
+    rows = pd.MultiIndex.from_product([*keys.values(), survey.dimension_names], names=[*keys, "dimension"])
+    guesses = (level + random.normal(0, 0.6, (systems, situations, 1, 1))).repeat(5 if per_rater else 1, axis=2)
+    weights = np.exp(-((guesses.reshape(systems, -1, 1) - np.arange(5)) ** 2) / 2)
+    return survey, [Predictions(survey.scale, rows.to_frame(index=False), one / one.sum(1)[:, None]) for one in weights]

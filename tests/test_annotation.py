@@ -134,6 +134,15 @@ def test_two_rounds(tmp_path, cli):
     assert "+2.00  0  joy  +pleasantness +certainty" in cli("agreement", *paths)
 
 
+def test_what_two_rounds_do_not_share_is_said_or_refused(tmp_path, cli):
+    first = yes_no_study(tmp_path, ANSWERS, "one").path
+    said = cli("agreement", first, yes_no_study(tmp_path, ANSWERS[:, :, :1], "two", dimensions=["certainty"]).path)
+    assert "that name: pleasantness." in said
+    assert "40 texts lack two annotators" in said
+    with pytest.raises(SystemExit, match="different texts under the id"):
+        cli("agreement", first, yes_no_study(tmp_path, 1 - ANSWERS, "two").path)
+
+
 def test_a_model_is_one_more_annotator(tmp_path, cli):
     task, files = yes_no_study(tmp_path, ANSWERS), []
     for name, labels in {"wrong": 1 - ANSWERS[:, :, 0], "right": ANSWERS[:, :, 0]}.items():
@@ -153,7 +162,7 @@ def test_tec_and_blogs_in_their_own_formats(tmp_path, cli):
     (tmp_path / "tec.txt").write_text("1:\t@you a\ttab :: and more \t:: joy\n\n2:\tBoo! \t:: surprise\n")
     tec = labelled(cli, tmp_path, "tec", "--file", tmp_path / "tec.txt")
     assert tec["text"].tolist() == ["@you a\ttab :: and more", "Boo!"]
-    assert tec.iloc[:, 3:].to_numpy().tolist() == [[1, 1, 0, 1, 1, 0], [1, 0, 0, 1, 0, 1]]
+    assert tec.iloc[:, 4:].to_numpy().tolist() == [[1, 1, 0, 1, 1, 0], [1, 0, 0, 1, 0, 1]]
     assert ",'@you" in cli("autolabel", "tec", "--file", tmp_path / "tec.txt")
     (tmp_path / "blogs.txt").write_text("ag 1 So rude.\nne 1 It is 5 o'clock.\n")
     blogs = labelled(cli, tmp_path, "blogs", "--file", tmp_path / "blogs.txt")

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from studies import CLASS_LINE, ROOT
+from studies import CLASS_LINE
 
-from cogbench import Predictions, list_tasks, load_task
+from cogbench import list_tasks, load_task
 from cogbench.corpora.download import data_folder
 
 pytestmark = pytest.mark.corpora
@@ -74,12 +74,3 @@ def test_the_official_envent_files_need_only_other_paths(tmp_path):
         "ratings: {file: crowd-enVent_validation.tsv}\ntexts: {file: crowd-enVent_generation.tsv}\n"
     )
     assert load_task(tmp_path / "official.yaml").survey.fingerprint == load_task("cogapp_envent").survey.fingerprint
-
-
-@pytest.mark.parametrize("path", sorted((ROOT / "results").rglob("*.parquet")), ids=lambda path: path.stem)
-def test_kept_results_are_whole_runs_of_todays_tasks(path):
-    predictions = Predictions.load(path)
-    task = load_task(predictions.provenance["task"])
-    assert predictions.provenance["data_sha256"] == task.survey.fingerprint
-    assert predictions.provenance["task_version"] == task.spec.metadata.version
-    assert not task.score(predictions)["partial"]

@@ -13,8 +13,8 @@ from models import biased_lm, tiny_lm
 from studies import lm_eval, write_study
 
 from cogbench import CogbenchError, Predictions, load_task
-from cogbench.harness.secrets import redacted
 from cogbench.resources import TASK_CONFIGS
+from cogbench.secrets import redacted
 
 SHOWN = ["wasserstein", "mean_mae", "var_mae", "wasserstein_tuned", "mean_mae_tuned", "var_mae_tuned", "cramer"]
 

@@ -7,17 +7,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from cogbench.corpora.emotions import emotions_of
+from cogbench.corpora.emotions import check_same_texts, emotions_of
 from cogbench.corpora.rules import Rules
 from cogbench.errors import CogbenchError
 from cogbench.predictions import Predictions
 from cogbench.scoring.alignment import align
 from cogbench.scoring.cell_scores import CellScores
 from cogbench.scoring.draws import Floats, Ints
-from cogbench.scoring.labels import confusion, defined, hard_labels, kappa, mean_of_defined
+from cogbench.scoring.labels import confusion, defined, hard_labels, kappa, mean_kappa, mean_of_defined
 from cogbench.survey import MISSING, Survey
 
-MODEL = "(model)"
+MODEL, MAJORITY = "(model)", "(majority)"
 Figures = dict[str, float | None]
 
 
@@ -92,12 +92,14 @@ def agreement(one: Round, rules: Rules) -> dict[str, Any]:
         raters = pd.DataFrame(survey.counts.sum(axis=2), emotions, survey.dimension_names)
         means = totals.groupby(level=0).sum() / raters.groupby(level=0).sum()
         return found | {"mean_by_emotion": {name: row.map(defined).to_dict() for name, row in means.iterrows()}}
-    sources = one.everyone | {"majority": pd.DataFrame(survey.majority, emotions.index, survey.dimension_names)}
+    sources = one.everyone | {MAJORITY: pd.DataFrame(survey.majority, emotions.index, survey.dimension_names)}
     by_rule = rules.label(emotions)
     pairs = {name: rules.comparable(by_rule, labels) for name, labels in sources.items()}
     return found | {
         "counts_by_emotion": {name: _yes_counts(labels, emotions) for name, labels in sources.items()},
-        "kappa_with_rules": {name: _kappas(*pair, 2) for name, pair in pairs.items() if not pair[0].empty},
+        "kappa_with_rules": {name: _kappas(one, other, 2) for name, (one, other, _) in pairs.items() if not one.empty},
+        "not_compared_with_rules": pairs[MAJORITY].left_out,
+        "tied_cells": int(np.sum(survey.rated & (survey.majority == MISSING))),
         "without_rule": rules.without_rule(emotions),
     }
 
@@ -108,11 +110,13 @@ def change(first: Round, second: Round) -> dict[str, Any]:
     dimensions = [name for name in first.survey.dimension_names if name in second.survey.dimension_names]
     if ids.empty or not dimensions or first.survey.scale != second.survey.scale:
         raise CogbenchError("Two rounds need the same scale, and some of the same ids and dimensions.")
+    check_same_texts(first.survey.situations["text"], second.survey.situations["text"], "The two rounds")
     before, after = first.on(ids, dimensions), second.on(ids, dimensions)
     kappas = before.kappas(), after.kappas()
     # The order of a pair's names follows the order of each table's rows.
     later = {frozenset(pair.split(", ")): figures for pair, figures in kappas[1].items()}
-    gains = np.nan_to_num(after.cell_agreement() - before.cell_agreement()).round(9)
+    differences = after.cell_agreement() - before.cell_agreement()
+    gains, ranked = np.nan_to_num(differences).round(9), np.isfinite(differences).sum(axis=1)
     situations, emotions = first.survey.situations.loc[ids], emotions_of(first.survey)
     texts = [
         {
@@ -123,9 +127,11 @@ def change(first: Round, second: Round) -> dict[str, Any]:
             "text": situations["text"].iloc[i],
         }
         for i in np.argsort(-gains.sum(axis=1).round(6), kind="stable")
+        if ranked[i]
     ]
     return {
         "shared_texts": len(ids),
+        "not_compared": sorted({*first.survey.dimension_names, *second.survey.dimension_names} - {*dimensions}),
         "kappa": {
             pair: _difference(figures, later[key])
             for pair, figures in kappas[0].items()
@@ -137,7 +143,10 @@ def change(first: Round, second: Round) -> dict[str, Any]:
 
 
 def _kappas(first: pd.DataFrame, second: pd.DataFrame, points: int) -> Figures:
-    return _with_mean(list(first.columns), kappa(confusion(first.to_numpy(), second.to_numpy(), points).sum(axis=0)))
+    counts = confusion(first.to_numpy(), second.to_numpy(), points)
+    figures = _with_mean(list(first.columns), kappa(counts.sum(axis=0)))
+    shared = ((first != MISSING) & (second != MISSING)).any(axis=1)
+    return figures | {"macro_stderr": mean_kappa(counts)[1], "texts": int(shared.sum())}
 
 
 def _with_mean(dimensions: list[str], values: Floats) -> Figures:
@@ -147,6 +156,7 @@ def _with_mean(dimensions: list[str], values: Floats) -> Figures:
 def _difference(before: Figures, after: Figures) -> dict[str, Figures]:
     pairs = {name: (value, after[name]) for name, value in before.items()}
     changes = {name: None if old is None or new is None else new - old for name, (old, new) in pairs.items()}
+    changes |= dict.fromkeys({"macro_stderr", "texts"} & changes.keys())
     return {"first": before, "second": after, "change": changes}
 
 

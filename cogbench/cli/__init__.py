@@ -10,11 +10,12 @@ from typing import Annotated
 import typer
 
 from cogbench import __version__
-from cogbench.cli import annotation, encoders
+from cogbench.cli import annotation, encoders, results
 from cogbench.cli.options import AsJson, Encoding, TaskName
 from cogbench.errors import CogbenchError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(results.app)
 app.add_typer(encoders.app)
 app.add_typer(annotation.app)
 

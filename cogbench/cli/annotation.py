@@ -43,8 +43,8 @@ def agreement(
     if as_json:
         print(json.dumps(result, indent=2))
         return
-    for one in found:
-        show_agreement(one)
+    for one, earlier in zip(found, [{}, *found], strict=False):
+        show_agreement(one, earlier)
     if second:
         show_change(result["change"])
 
@@ -61,6 +61,8 @@ def autolabel(
     id_: Annotated[str | None, typer.Option("--id", help="The default is item_id or id, else the row's place.")] = None,
     text: Annotated[str | None, typer.Option(help="The column of texts. The default is text.")] = None,
     emotion: Annotated[str | None, typer.Option(help="The column of emotions. The default is emotion.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="Of a workbook in which several sheets have the columns.")] = None,
+    quoted: Annotated[bool, typer.Option(help="--no-quoted if a quote mark is ordinary text in the table.")] = True,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Label appraisals by rule, from each text's emotion."""
@@ -75,7 +77,11 @@ def autolabel(
         return
     if not (corpus or file):
         raise CogbenchError("Name a corpus (enisear, deisear, isear, tec, blogs), or a table of texts and emotions.")
-    source = Corpus(name=corpus, file=file, id=id_, text=text, emotion=emotion, encoding=encoding)
+    if corpus and file and Path(corpus).suffix:
+        raise CogbenchError(f"Give one table: {corpus} or --file. --file goes with a corpus's name, such as tec.")
+    source = Corpus(
+        name=corpus, file=file, id=id_, text=text, emotion=emotion, sheet=sheet, quoted=quoted, encoding=encoding
+    )
     check_output(output, source.file, rules)
     if output and output.suffix.lower() not in (".csv", ".jsonl"):
         raise CogbenchError(f"--output is written as .csv or .jsonl, not {output.suffix or 'a bare name'}.")

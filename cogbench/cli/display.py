@@ -51,6 +51,28 @@ def show_scores(task: Task, predictions: Predictions, scores: Scores) -> None:
         print(caveat)
 
 
+def show_comparison(found: dict[str, Any], situations: int) -> None:
+    def show(title: str, tests: dict[str, Any]) -> None:
+        keys = ["a", "b", "difference", "low", "high", "p", "p_adjusted"]
+        rows = ([name, *(figure(test[key]) for key in keys), "*" * test["significant"]] for name, test in tests.items())
+        print()
+        show_table([title, "A", "B", "B - A", "95% from", "to", "p", "adjusted p", ""], rows)
+
+    metric = found["metric"]
+    main = found["overall"][metric]
+    verdict = f"{'B' if main['difference'] < 0 else 'A'} is better" if main["significant"] else "No difference is shown"
+    print(f"A: {found['a']}\nB: {found['b']}\n")
+    print(f"{verdict} in {metric} (p = {figure(main['p'])}), on {found['situations']:,} of {situations:,} situations.")
+    show("overall", found["overall"])
+    show(f"{metric} by dimension", found["dimensions"])
+    print(
+        "\nLower is better. Tests are paired and clustered by situation. * is an adjusted p below 0.05: Holm's"
+        "\ncorrection, over the dimensions and over the other metrics. The intervals are not adjusted.\n"
+        "\nThe paper's test (Table A8) that B's wasserstein is lower: one-tailed, unpaired and not corrected."
+    )
+    show_table(["dimension", "p"], ([name, figure(p)] for name, p in found["paper_t_test"].items()))
+
+
 def show_prompt(prompt: dict[str, Any]) -> None:
     print("=== " + ", ".join(f"{key} {value}" for key, value in prompt.items() if key != "messages"))
     for message in prompt["messages"]:

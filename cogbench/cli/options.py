@@ -22,8 +22,8 @@ def parse_overrides(settings: list[str] | None) -> dict[str, Any]:
     return {key: parse_yaml(value, f"--set {key}") for key, value in pairs}
 
 
-def check_output(output: Path | None, *inputs: Path | None) -> None:
+def check_output(output: Path | None, *inputs: Path | None, option: str = "--output") -> None:
     if output and output.is_dir():
-        raise CogbenchError(f"--output names a file, and {output} is a folder.")
+        raise CogbenchError(f"{option} names a file, and {output} is a folder.")
     if output and output.resolve() in [path.resolve() for path in inputs if path]:
-        raise CogbenchError(f"--output would overwrite {output}. Give another name.")
+        raise CogbenchError(f"{option} would overwrite {output}. Give another name.")

@@ -4,8 +4,8 @@ from cogbench.analysis.agreement import krippendorff_alpha
 from cogbench.cli.display import figure, show_prompt, show_table
 from cogbench.errors import CogbenchError, listing
 from cogbench.scoring.baselines import BASELINES
+from cogbench.scoring.cell_scores import PANEL_METRICS
 from cogbench.scoring.panel_metrics import moments
-from cogbench.scoring.summary import PANEL_METRICS
 from cogbench.spec.loading import find_task, group_members
 from cogbench.survey import Survey
 from cogbench.task import load_task

@@ -1,5 +1,6 @@
 """What a cell of a table means, however it was typed or saved."""
 
+import hashlib
 import math
 import unicodedata
 from collections.abc import Callable
@@ -23,6 +24,11 @@ def to_text(value: Any) -> str:
 def folded(text: str) -> str:
     """A name or a label without what people do not notice: letter case, stray blanks, Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().translate(_LOOKALIKES).split())
+
+
+def text_key(text: str) -> str:
+    """Equal for texts that differ only in letter case and blanks."""
+    return hashlib.sha256(folded(text).encode()).hexdigest()[:12]
 
 
 def to_number(text: str) -> float:

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from cogbench.corpora.cells import folded
 from cogbench.corpora.surveys import read_survey
 from cogbench.corpora.tables import checked_ids, read_lines, read_texts
-from cogbench.errors import CogbenchError, suggestion
+from cogbench.errors import CogbenchError, excerpt, suggestion
 from cogbench.resources import TASK_CONFIGS
 from cogbench.spec.loading import find_task, load_spec
 from cogbench.spec.schema import Section, Table
@@ -65,6 +65,8 @@ def pinned_corpora() -> list[Table]:
 
 def read_emotions(corpus: Corpus) -> pd.DataFrame:
     """`text` and `emotion` (lower case), indexed by id."""
+    if corpus.file and not corpus.file.is_file():
+        raise CogbenchError(f"{corpus.file} is not a file. Check its name.")
     name = corpus.name or ""
     keys = builtin_corpora().get(name.lower(), {"task": name} if name else {})
     own = corpus.model_dump(exclude={"name"}, exclude_defaults=True)
@@ -72,7 +74,7 @@ def read_emotions(corpus: Corpus) -> pd.DataFrame:
         if task not in builtin_files() and not Path(task).is_file():
             raise CogbenchError(f"There is no corpus or file {name!r}. {suggestion(name, builtin_corpora())}")
         if own:
-            raise CogbenchError(f"{name} says where its texts are. For another table, give the file alone.")
+            raise CogbenchError(f"{name} has its own texts and columns. For another table, give that file alone.")
         survey = read_survey(load_spec(find_task(task)))
         if (emotions := emotions_of(survey)) is None:
             raise CogbenchError(f"{name} has no emotions. Name their column in its YAML: fields: {{emotion: COLUMN}}")
@@ -89,7 +91,7 @@ def emotions_of(survey: Survey) -> pd.Series | None:
 
 def _read(layout: _Layout) -> pd.DataFrame:
     if layout.lines:
-        rows = read_lines(layout, layout.lines, f"the form {layout.lines_look_like}", [layout.text, layout.emotion])
+        rows = read_lines(layout, layout.lines, f"the form {layout.lines_look_like}", ["source_id", "text", "emotion"])
         ids = checked_ids(rows, layout.text)
     else:
         rows, ids = read_texts(layout, layout.id, layout.text, [layout.emotion])
@@ -98,4 +100,21 @@ def _read(layout: _Layout) -> pd.DataFrame:
         texts = texts.str.replace(layout.line_break, " ", regex=True).str.strip()
     names = {folded(stored): name for stored, name in layout.names.items()}
     emotions = rows[layout.emotion].map(folded).replace(names)
-    return pd.DataFrame({"text": texts, "emotion": emotions}).set_axis(ids)
+    # The native formats' own ids and sentence numbers may repeat.
+    source = {"source_id": rows["source_id"]} if layout.lines else {}
+    return pd.DataFrame({**source, "text": texts, "emotion": emotions}).set_axis(ids)
+
+
+def check_same_texts(first: pd.Series, second: pd.Series, sources: str) -> None:
+    """Under the ids that both have. A text may be in another form, such as with its emotion word."""
+    ids = first.index.intersection(second.index, sort=False)
+    ours, theirs = first[ids].map(folded), second[ids].map(folded)
+    words = zip((set(text.split()) for text in ours), (set(text.split()) for text in theirs), strict=True)
+    unlike = pd.Series([len(one & other) < len(one | other) / 2 for one, other in words], ids, dtype=bool)
+    moved = (ours != theirs) & theirs.isin(ours) & ours.isin(theirs)
+    if (wrong := unlike if unlike.mean() > 0.1 else moved).any():
+        at = wrong.idxmax()
+        raise CogbenchError(
+            f"{sources} have different texts under the id {at!r}: {excerpt(first[at])} and {excerpt(second[at])}. "
+            "Give each text the same id in both."
+        )

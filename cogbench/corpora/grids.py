@@ -19,6 +19,7 @@ from cogbench.spec.schema import Table
 
 SEPARATORS = ",;\t|"
 _HEADER_SEARCH_ROWS = 50
+_UNQUOTED = "If quotes are ordinary text in this file, set `quoted: false` beside `file` (for autolabel, --no-quoted)."
 _UNCOMPUTED_FORMULA = re.compile(rb'(?<!t="str")><f>[^<]*</f><v(?: ?/>|></v>)')
 
 Row = Sequence[str]
@@ -38,7 +39,7 @@ def read_delimited(path: Path, table: Table, wanted: Sequence[str], optional: Se
             except csv.Error as error:
                 raise CogbenchError(
                     f"{path}, row {number + 1}: a quote mark is out of place ({error}). Close the quote, and double "
-                    "any quote inside it. If quotes are ordinary text in this file, set `quoted: false` beside `file`."
+                    "any quote inside it. " + _UNQUOTED
                 ) from None
 
     def fit(separator: str) -> tuple[int, int]:
@@ -52,7 +53,7 @@ def read_delimited(path: Path, table: Table, wanted: Sequence[str], optional: Se
         if swallowed := [cell for cell in frame[column].unique() if re.search(r"\t.*\n.*\t", cell)]:
             raise CogbenchError(
                 f"{path}, row {(frame[column] == swallowed[0]).idxmax()}: a quote mark joins several rows into one. "
-                "If quotes are ordinary text in this file, set `quoted: false` beside `file`."
+                + _UNQUOTED
             )
     return frame
 

@@ -1,7 +1,7 @@
 """Appraisal labels by rule, from the emotion alone (AutoAppr in Hofmann et al. 2021)."""
 
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import pandas as pd
 from pydantic import Field, ValidationInfo, field_validator
@@ -16,6 +16,13 @@ from cogbench.survey import MISSING
 DEFAULT_RULES = TASK_CONFIGS / "enisear" / "rules.yml"
 
 
+class Comparable(NamedTuple):
+    first: pd.DataFrame
+    second: pd.DataFrame
+    left_out: list[str]
+    """Dimensions of the first that the second lacks."""
+
+
 class Rules(Section):
     """Labels are frames of 0, 1 and MISSING, with a row per text and a column per dimension."""
 
@@ -26,8 +33,8 @@ class Rules(Section):
     @field_validator("dimensions")
     @classmethod
     def _are_distinct(cls, names: list[str]) -> list[str]:
-        if len({*names, "item_id", "text", "emotion"}) < len(names) + 3:
-            raise ValueError("give each its own name, other than item_id, text and emotion")
+        if len({*map(folded, names), "item_id", "source_id", "text", "emotion"}) < len(names) + 4:
+            raise ValueError("give each its own name, other than item_id, source_id, text and emotion")
         return names
 
     @field_validator("emotions")
@@ -52,19 +59,19 @@ class Rules(Section):
         counts = emotions[~emotions.isin(self.emotions)].replace("", "(empty)").value_counts()
         return {str(emotion): int(count) for emotion, count in counts.items()}
 
-    def comparable(self, first: pd.DataFrame, second: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    def comparable(self, first: pd.DataFrame, second: pd.DataFrame) -> Comparable:
         """Both on the dimensions that they share, once the parts of a merged dimension are joined by OR."""
+        first, second = first.rename(columns=folded), second.rename(columns=folded)
         first, second = self._merged_for(first, second), self._merged_for(second, first)
-        shared = [name for name in first if name in second]
-        return first[shared], second[shared]
+        shared = [name for name in first.columns if name in second]
+        return Comparable(first[shared], second[shared], [name for name in first.columns if name not in shared])
 
     def _merged_for(self, labels: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
-        for name, parts in self.merged.items():
+        for spelt, spelt_parts in self.merged.items():
+            name, parts = folded(spelt), [*map(folded, spelt_parts)]
             if name in other and name not in labels and set(parts) <= set(labels):
-                any_yes = (labels[parts] == 1).any(axis=1)
-                labels = labels.rename(columns={parts[0]: name}).assign(
-                    **{name: labels[parts].min(axis=1).mask(any_yes, 1)}
-                )
+                either = labels[parts].min(axis=1).mask((labels[parts] == 1).any(axis=1), 1)
+                labels = labels.drop(columns=parts[1:]).rename(columns={parts[0]: name}).assign(**{name: either})
         return labels
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.model_selection import RepeatedStratifiedKFold
 
 from cogbench.corpora.cells import folded
-from cogbench.corpora.emotions import read_emotions
+from cogbench.corpora.emotions import check_same_texts, read_emotions
 from cogbench.corpora.rules import Rules
 from cogbench.corpora.tables import first_true
 from cogbench.crossval.recipe import RULES, CrossvalRecipe, Labels
@@ -44,7 +44,7 @@ class Experiment:
         if recipe.train_on not in self.labels:
             raise CogbenchError(f"`train_on` names a source of labels. {suggestion(recipe.train_on, self.labels)}")
         for name in recipe.labels:
-            if self.rules.comparable(self.trained, self.labels[name])[0].empty:
+            if self.rules.comparable(self.trained, self.labels[name]).first.empty:
                 raise CogbenchError(f"`labels`: {name} has none of the trained dimensions: {listing(self.trained)}.")
         if (self.trained == MISSING).all(axis=None):
             raise CogbenchError(f"No emotion of the corpus has a rule: {listing(self.texts['emotion'].unique())}.")
@@ -77,7 +77,7 @@ class Experiment:
             for i, test in enumerate(tested)
         ]
 
-    @property
+    @cached_property
     def identity(self) -> dict[str, object]:
         """All that a fold's predictions depend on. More repeats, test labels or `emotion` can be added later."""
         data = self.texts.to_csv(lineterminator="\n") + self.trained.to_csv(lineterminator="\n")
@@ -93,9 +93,6 @@ class Experiment:
         ids = survey.situations.index
         if (stray := first_true(~ids.isin(self.texts.index))) is not None:
             raise CogbenchError(f"`labels`: the corpus has no text {ids[stray]!r} of {source.task}. Use the same ids.")
-        # A task may show its texts in another form, such as with the emotion word, but then few are equal.
-        own, theirs = self.texts["text"][ids].map(folded), survey.situations["text"].map(folded)
-        if (moved := first_true((own != theirs) & theirs.isin(self.texts["text"].map(folded)))) is not None:
-            raise CogbenchError(f"`labels`: {ids[moved]!r} is another text in {source.task}. Use the corpus's ids.")
+        check_same_texts(self.texts["text"], survey.situations["text"], f"The corpus and {source.task}")
         points = survey.annotators[source.rater] if source.rater else survey.majority
         return pd.DataFrame(points, ids, survey.dimension_names).reindex(self.texts.index, fill_value=MISSING)

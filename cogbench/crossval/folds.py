@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from cogbench.crossval.experiment import Experiment, Fold
 from cogbench.errors import CogbenchError, listing
-from cogbench.files import read_text, write_text
+from cogbench.files import write_text
 from cogbench.predictions import Predictions
 from cogbench.scoring.draws import Floats
 from cogbench.survey import MISSING, Scale
@@ -46,13 +46,10 @@ class Folds:
 
     def probabilities(self, fold: Fold, target: str) -> Floats:
         """Shape (test texts, dimensions, points)."""
-        path = self._path(fold, target)
-        try:
-            predictions = Predictions.load(path)
-        except CogbenchError:
-            raise CogbenchError(f"{path} is damaged. Delete it, and the same command trains that fold again.") from None
-        if predictions.rows["item_id"].unique().tolist() != self.experiment.texts.index[fold.test].tolist():
-            raise CogbenchError(f"{path} is from another split of the texts. Give another --output.")
+        predictions = self._read(path := self._path(fold, target))
+        same_texts = predictions.rows["item_id"].unique().tolist() == self.experiment.texts.index[fold.test].tolist()
+        if not same_texts or not self.experiment.identity.items() <= predictions.provenance.items():
+            raise CogbenchError(f"{path} is from another recipe or split. Delete it, or give another --output.")
         return predictions.values.reshape(len(fold.test), -1, predictions.scale.size)
 
     def save_whole_repeats(self) -> None:
@@ -64,13 +61,20 @@ class Folds:
                 values = np.concatenate([self.probabilities(fold, APPRAISAL) for fold in folds])
                 self._predictions(labels, values, partial=False).save(self.folder / f"repeat-{repeat}.parquet")
 
+    @staticmethod
+    def _read(path: Path) -> Predictions:
+        try:
+            return Predictions.load(path)
+        except CogbenchError:
+            raise CogbenchError(f"{path} is damaged. Delete it, and the same command trains that fold again.") from None
+
     def _path(self, fold: Fold, target: str) -> Path:
         return self.folder / "folds" / f"{fold.name}-{target}.parquet"
 
     def _claim(self) -> None:
         marker, identity = self.folder / "run.json", self.experiment.identity
-        if marker.exists() and any(self.folder.glob("folds/*.parquet")):
-            stored = json.loads(read_text(marker))
+        if any(self.folder.glob("folds/*.parquet")):
+            stored = self._read(min(self.folder.glob("folds/*.parquet"))).provenance
             if changed := [key for key in identity if stored.get(key) != identity[key]]:
                 raise CogbenchError(f"{self.folder} holds a run with other {listing(changed)}. Give another --output.")
         elif not marker.exists() and any(self.folder.glob("[!.]*")):

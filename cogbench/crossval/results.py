@@ -11,7 +11,8 @@ from cogbench.crossval.experiment import Experiment, Fold
 from cogbench.crossval.folds import APPRAISAL, EMOTION, Folds
 from cogbench.errors import CogbenchError
 from cogbench.scoring.draws import Ints
-from cogbench.scoring.labels import Estimate, classification, confusion, tallies
+from cogbench.scoring.labels import classification, confusion, tallies
+from cogbench.scoring.summary import flattened
 from cogbench.survey import MISSING
 
 
@@ -31,14 +32,20 @@ def results(folds: Folds) -> dict[str, Any]:
         "texts": len(experiment.texts),
         "train_on": recipe.train_on,
         "without_rule": experiment.rules.without_rule(experiment.texts["emotion"]),
+        "training_cells_without_label": int(np.sum(experiment.trained.to_numpy() == MISSING)),
         "training": recipe.training,
         APPRAISAL: {},
     }
     for name, labels in experiment.labels.items():
-        ours, theirs = experiment.rules.comparable(predicted, labels.iloc[tested])
+        ours, theirs, left_out = experiment.rules.comparable(predicted, labels.iloc[tested])
         if (theirs != MISSING).any(axis=None):
             counts = confusion(ours.to_numpy(), theirs.to_numpy(), 2, tested)
-            tables[APPRAISAL][name] = _flat(classification(tallies(counts)[:, :, 1], list(map(str, ours))))
+            tables[APPRAISAL][name] = flattened(classification(tallies(counts)[:, :, 1], list(map(str, ours))))
+            tables[APPRAISAL][name] |= {
+                "cells": int(counts.sum()),
+                "cells_without_label": int(theirs.size - counts.sum()),
+                "not_compared": left_out,
+            }
     if recipe.emotion:
         true = experiment.emotion_labels.to_numpy()[tested]
         direct = np.concatenate([folds.probabilities(fold, EMOTION).argmax(axis=2) for fold in finished])
@@ -47,7 +54,7 @@ def results(folds: Folds) -> dict[str, Any]:
         )
         systems = {"text": direct, "appraisals": piped, "oracle": np.where(piped == true, piped, direct)}
         tables[EMOTION] = {
-            name: _flat(
+            name: flattened(
                 classification(
                     tallies(confusion(own, true, len(experiment.emotions), tested))[:, 0], experiment.emotions
                 )
@@ -65,11 +72,3 @@ def _through_appraisals(experiment: Experiment, fold: Fold, predicted: Ints) -> 
     with warnings.catch_warnings(action="ignore"):  # The number of epochs is fixed, as for the encoder.
         network.fit(np.where(labels == MISSING, 0.5, labels)[known], emotions[fold.train][known])
     return np.asarray(network.predict(predicted))[:, None]
-
-
-def _flat(estimates: dict[str, Estimate]) -> dict[str, float | None]:
-    return {
-        name + suffix: value
-        for name, pair in estimates.items()
-        for suffix, value in zip(("", "_stderr"), pair, strict=True)
-    }

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cogbench.corpora.cells import folded
+from cogbench.corpora.cells import folded, text_key
 from cogbench.corpora.tables import first_true, read_table
 from cogbench.errors import CogbenchError, suggestion
 from cogbench.finetune.recipe import Recipe
@@ -46,11 +46,6 @@ class Splits:
             for part in (self.train, self.validation)
         ]
         return hashlib.sha256(repr((self.survey.dimensions, examples)).encode()).hexdigest()
-
-
-def text_key(text: str) -> str:
-    """Equal for texts that differ only in letter case and blanks."""
-    return hashlib.sha256(folded(text).encode()).hexdigest()[:12]
 
 
 def load_splits(recipe: Recipe) -> Splits:

@@ -11,6 +11,7 @@ from accelerate import PartialState
 from transformers import set_seed
 
 from cogbench import __version__
+from cogbench.corpora.cells import text_key
 from cogbench.errors import CogbenchError
 from cogbench.files import write_text
 from cogbench.finetune.checkpoint import CONFIG_FILE, Config, member_folder
@@ -19,7 +20,7 @@ from cogbench.finetune.loop import fit
 from cogbench.finetune.model_card import model_card
 from cogbench.finetune.network import Network, Shape
 from cogbench.finetune.recipe import Recipe
-from cogbench.finetune.splits import Splits, load_splits, text_key
+from cogbench.finetune.splits import Splits, load_splits
 from cogbench.prompting.profiles import columns_used
 from cogbench.scoring.cell_scores import at_temperature
 

@@ -6,10 +6,9 @@ from typing import Any, NoReturn
 
 from lm_eval.api.model import LM
 
-from cogbench.corpora.cells import folded
+from cogbench.corpora.cells import folded, text_key
 from cogbench.errors import CogbenchError, listing
 from cogbench.finetune.checkpoint import Checkpoint
-from cogbench.finetune.splits import text_key
 from cogbench.harness.invocation import clear_errors
 from cogbench.methods.base import Estimate, Method
 from cogbench.prompting.questions import Question

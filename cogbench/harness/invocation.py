@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from cogbench.errors import CogbenchError
-from cogbench.harness.secrets import redacted
+from cogbench.secrets import redacted
 from cogbench.spec.loading import Config
 
 

@@ -1,6 +1,5 @@
 """One task on one model: from questions to Predictions."""
 
-import hashlib
 import json
 import secrets
 from collections.abc import Iterator, Sequence
@@ -14,12 +13,13 @@ from pydantic import ValidationError
 from tqdm import tqdm
 
 from cogbench.errors import CogbenchError, excerpt
+from cogbench.files import json_hash
 from cogbench.harness.backends import engine_for
 from cogbench.harness.models import describe_model
 from cogbench.methods import METHODS
 from cogbench.methods.base import Estimate
 from cogbench.predictions import Predictions
-from cogbench.prompting.questions import Question
+from cogbench.prompting.questions import Question, prompts_hash
 from cogbench.scoring.summary import NO_VALID_REPLY_HINT
 from cogbench.spec.loading import explain
 from cogbench.spec.schema import Settings
@@ -82,9 +82,8 @@ class Run:
                     )
                 kept = iter(estimates if keep_replies else [replace(estimate, replies=()) for estimate in estimates])
                 for situation, questions in batch:
-                    prompts_hash = _hash([question.messages for question in questions])
                     keys = [question.key for question in questions]
-                    answered.append(Answered(situation, keys, list(islice(kept, len(keys))), prompts_hash))
+                    answered.append(Answered(situation, keys, list(islice(kept, len(keys))), prompts_hash(questions)))
                 progress.update(len(estimates))
         return answered
 
@@ -104,7 +103,7 @@ class Run:
             **self._method.describe(self._engine),
             "data_sha256": survey.fingerprint,
             "texts_sha256": survey.texts_fingerprint,
-            "prompts_sha256": _hash([one.prompts_hash for one in answered]),
+            "prompts_sha256": json_hash([one.prompts_hash for one in answered]),
         }
         return Predictions(
             scale=survey.scale,
@@ -148,7 +147,3 @@ def _settings(task: Task, overrides: dict[str, Any], seed: int | None) -> Settin
         return Settings.model_validate(values)
     except ValidationError as error:
         raise CogbenchError(" ".join(f"--gen_kwargs: {explain(one, Settings)}" for one in error.errors())) from None
-
-
-def _hash(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()

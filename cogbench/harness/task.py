@@ -18,10 +18,10 @@ from cogbench.engines.layout import plain_text
 from cogbench.errors import CogbenchError
 from cogbench.harness import invocation
 from cogbench.harness.run import DEFAULT_SEED, Answered, Run
-from cogbench.harness.secrets import redacted
 from cogbench.predictions import Predictions
 from cogbench.scoring.labels import label_metrics
 from cogbench.scoring.summary import HIGHER_IS_BETTER, TUNED_METRICS, Scores, caveats
+from cogbench.secrets import redacted
 from cogbench.spec.loading import Config
 from cogbench.task import Task
 

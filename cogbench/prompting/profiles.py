@@ -42,7 +42,7 @@ def columns_used(kinds: Sequence[str], columns: Sequence[str]) -> list[str]:
 
 
 def describe(profile: Profile, kinds: Sequence[str]) -> str:
-    known = {name: value for name, value in profile.items() if value.casefold() not in _UNKNOWN}
+    known = {name: value for name, value in profile.items() if is_known(value)}
     return " ".join(filter(None, (_sentence(known, kind) for kind in kinds)))
 
 
@@ -66,12 +66,21 @@ def _demographics(known: Profile) -> str:
     return f"You are {_with_article(' '.join(filter(None, words)))}{clause}."
 
 
-def _traits(known: Profile) -> str:
-    traits = []
+def is_known(value: str) -> bool:
+    return value.casefold() not in _UNKNOWN
+
+
+def leading_traits(profile: Profile) -> list[str]:
+    """Of each pair, the one that is rated higher."""
+    known, traits = {name: value for name, value in profile.items() if is_known(value)}, []
     for first, second in TRAIT_PAIRS:
         if first in known and second in known and (lead := _score(known, first) - _score(known, second)):
             traits.append(first if lead > 0 else second)
-    if not traits:
+    return traits
+
+
+def _traits(known: Profile) -> str:
+    if not (traits := leading_traits(known)):
         return ""
     phrase = " and ".join(traits) if len(traits) < 3 else f"{', '.join(traits[:-1])}, and {traits[-1]}"
     return f"You are {_with_article(phrase)} person."

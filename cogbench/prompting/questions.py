@@ -1,12 +1,13 @@
 """The questions that a task puts to a model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from cogbench.errors import CogbenchError, listing
+from cogbench.files import json_hash
 from cogbench.prompting import profiles
 from cogbench.prompting.templates import Message, Template
 from cogbench.resources import PROMPTS
@@ -35,6 +36,10 @@ class Question:
     def label(self) -> str:
         rater = "" if self.rater is None else f", rater {self.rater!r}"
         return f"situation {self.item_id!r}, dimension {self.dimension!r}{rater}"
+
+
+def prompts_hash(questions: Iterable[Question]) -> str:
+    return json_hash([question.messages for question in questions])
 
 
 class Questionnaire:

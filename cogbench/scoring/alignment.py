@@ -21,6 +21,7 @@ class Aligned:
         dimension: per cell.
         human: shape (cells, points), the panel's counts.
         cell: per predicted row.
+        unit: per predicted row, the position of its situation or, if predictions are per rater, of its response.
         ratings: per predicted row, the point that its rater chose. None unless predictions are per rater.
     """
 
@@ -30,6 +31,7 @@ class Aligned:
     dimension: Ints
     human: Ints
     cell: Ints
+    unit: Ints
     ratings: Ints | None
 
 
@@ -88,6 +90,7 @@ def align(survey: Survey, predictions: Predictions) -> Aligned:
         dimension=cell_dimension,
         human=survey.counts[cell_situation, cell_dimension],
         cell=cell,
+        unit=unit,
         ratings=survey.points[unit, dimension].astype(np.int64) if predictions.per_rater else None,
     )
 

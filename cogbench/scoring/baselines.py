@@ -35,4 +35,6 @@ def baseline(survey: Survey, name: str) -> Predictions:
         {"item_id": survey.situations.index[situation], "dimension": np.array(survey.dimension_names)[dimension]}
     )
     values = BASELINES[name](survey)[dimension]
-    return Predictions(survey.scale, rows, values, temperature=None, provenance={"baseline": name})
+    return Predictions(
+        survey.scale, rows, values, temperature=None, provenance={"baseline": name, "method": "baseline"}
+    )

@@ -36,6 +36,10 @@ def kappa(counts: Ints) -> Floats:
     return _ratio(total * counts.trace(axis1=-2, axis2=-1) - by_chance, total**2 - by_chance)
 
 
+def mean_kappa(counts: Ints) -> Estimate:
+    return jackknife(lambda summed: mean_of_defined(kappa(summed))[..., None], counts)[0]
+
+
 def mean_of_defined(values: Floats) -> Floats:
     return _ratio(np.nansum(values, axis=-1), (~np.isnan(values)).sum(axis=-1))
 
@@ -94,9 +98,7 @@ def label_scores(survey: Survey, aligned: Aligned, cells: CellScores) -> dict[st
     if points == 2:
         scores = classification(tallies(confusion(labels, survey.majority, 2))[:, :, 1], _keys(survey.dimension_names))
     for name, own in zip(_keys(list(survey.annotators)), survey.annotators.values(), strict=True):
-        (scores[f"kappa_{name}"],) = jackknife(
-            lambda counts: mean_of_defined(kappa(counts))[..., None], confusion(labels, own, points)
-        )
+        scores[f"kappa_{name}"] = mean_kappa(confusion(labels, own, points))
     return scores
 
 

@@ -1,5 +1,6 @@
 """A task's scores, with standard errors clustered by situation."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,14 @@ from cogbench.predictions import Predictions
 from cogbench.scoring import proper_metrics
 from cogbench.scoring.alignment import Aligned, align
 from cogbench.scoring.baselines import prior
-from cogbench.scoring.cell_scores import CellScores
+from cogbench.scoring.cell_scores import PANEL_METRICS, CellScores
 from cogbench.scoring.draws import Floats, Ints
-from cogbench.scoring.labels import label_scores
+from cogbench.scoring.labels import Estimate, label_scores
 from cogbench.scoring.panel_metrics import moments
-from cogbench.survey import Survey
+from cogbench.survey import MISSING, Survey
 
 Scores = dict[str, Any]
 
-PANEL_METRICS = ("wasserstein", "mean_mae", "var_mae")
 TUNED_METRICS = tuple(f"{name}_tuned" for name in PANEL_METRICS)
 HIGHER_IS_BETTER = dict.fromkeys((*PANEL_METRICS, *TUNED_METRICS, "cramer"), False) | dict.fromkeys(
     ("skill", "profile_gain", "valid_rate"), True
@@ -31,46 +31,60 @@ NO_VALID_REPLY_HINT = (
 _ROUNDING_NOISE = 1e-12
 
 
+class Evaluation:
+    """One system on one survey, cell by cell."""
+
+    def __init__(self, survey: Survey, predictions: Predictions) -> None:
+        self.survey, self.aligned = survey, align(survey, predictions)
+        self.cells = CellScores(self.aligned, 1.0 if predictions.temperature is None else predictions.temperature)
+        if self.cells.failed_rows.all():
+            raise CogbenchError(
+                f"No cell of {predictions.source} has a valid reply, so there is nothing to score. "
+                + NO_VALID_REPLY_HINT
+            )
+
+    @cached_property
+    def per_cell(self) -> dict[str, Floats]:
+        return self.cells.metrics()
+
+    @cached_property
+    def scores(self) -> Scores:
+        """One flat dictionary: each metric, its `_stderr`, and details. What is undefined is None."""
+        survey, aligned, cells = self.survey, self.aligned, self.cells
+        predictions, situation = aligned.predictions, aligned.situation
+        estimates = {name: clustered_mean(self.per_cell[name], situation) for name in PANEL_METRICS}
+        estimates |= dict.fromkeys(TUNED_METRICS, (None, None))
+        if (temperatures := _tuned_temperatures(aligned)) is not None:
+            tuned = CellScores(aligned, temperatures[situation % FOLDS]).metrics()
+            estimates |= {f"{name}_tuned": clustered_mean(tuned[name], situation) for name in PANEL_METRICS}
+        estimates["cramer"] = clustered_mean(self.per_cell["cramer"], situation)
+        ignoring_text = proper_metrics.cramer(prior(survey)[aligned.dimension], aligned.human)
+        ratio, error = clustered_ratio(self.per_cell["cramer"], ignoring_text, situation)
+        estimates["skill"] = (None if ratio is None else 1 - ratio, error)
+        if predictions.per_rater:
+            estimates["profile_gain"] = clustered_mean(cells.profile_gain(), situation)
+        estimates["valid_rate"] = (None, None)
+        if "valid" in predictions.rows:
+            valid, asked = predictions.rows[["valid", "asked"]].to_numpy(float).T
+            estimates["valid_rate"] = clustered_ratio(valid, asked, situation[aligned.cell])
+        scores = flattened(estimates | label_scores(survey, aligned, cells))
+        scores["tuned_temperature"] = None if temperatures is None else float(np.median(temperatures))
+        scores |= _details(aligned, cells)
+        if survey.scale.size == 2:
+            scores["tied_cells"] = int(np.sum(survey.majority[aligned.position, aligned.dimension] == MISSING))
+        return scores | {"partial": scores["situations"] < len(survey.situations)}
+
+
 def score(survey: Survey, predictions: Predictions) -> Scores:
-    """One flat dictionary: each metric, its `_stderr`, and details. What is undefined is None."""
-    aligned = align(survey, predictions)
-    predictions, situation = aligned.predictions, aligned.situation
-    cells = CellScores(aligned, 1.0 if predictions.temperature is None else predictions.temperature)
-    if cells.failed_rows.all():
-        raise CogbenchError(
-            f"No cell of {predictions.source} has a valid reply, so there is nothing to score. {NO_VALID_REPLY_HINT}"
-        )
-    scores: Scores = {}
+    return Evaluation(survey, predictions).scores
 
-    def add(name: str, estimate: tuple[float | None, float | None] = (None, None)) -> None:
-        scores[name], scores[f"{name}_stderr"] = estimate
 
-    for name, values in zip(PANEL_METRICS, _panel_scores(cells), strict=True):
-        add(name, clustered_mean(values, situation))
-    temperatures = _tuned_temperatures(aligned)
-    for name in TUNED_METRICS:
-        add(name)
-    if temperatures is not None:
-        tuned = CellScores(aligned, temperatures[situation % FOLDS])
-        for name, values in zip(TUNED_METRICS, _panel_scores(tuned), strict=True):
-            add(name, clustered_mean(values, situation))
-    cramer = cells.cramer()
-    add("cramer", clustered_mean(cramer, situation))
-    ratio, error = clustered_ratio(
-        cramer, proper_metrics.cramer(prior(survey)[aligned.dimension], aligned.human), situation
-    )
-    add("skill", (None if ratio is None else 1 - ratio, error))
-    if predictions.per_rater:
-        add("profile_gain", clustered_mean(cells.profile_gain(), situation))
-    add("valid_rate")
-    if "valid" in predictions.rows:
-        valid, asked = predictions.rows[["valid", "asked"]].to_numpy(float).T
-        add("valid_rate", clustered_ratio(valid, asked, situation[aligned.cell]))
-    for name, estimate in label_scores(survey, aligned, cells).items():
-        add(name, estimate)
-    scores["tuned_temperature"] = None if temperatures is None else float(np.median(temperatures))
-    scores |= _details(aligned, cells)
-    return scores | {"partial": scores["situations"] < len(survey.situations)}
+def flattened(estimates: dict[str, Estimate]) -> Scores:
+    return {
+        key: value
+        for name, pair in estimates.items()
+        for key, value in zip((name, f"{name}_stderr"), pair, strict=True)
+    }
 
 
 def caveats(scores: Scores) -> list[str]:
@@ -79,6 +93,9 @@ def caveats(scores: Scores) -> list[str]:
     notes = {
         f"{scores['failed_cells']:,} cells lack a valid reply, and are scored as uniform.": scores["failed_cells"],
         "The model rarely answers in the format (valid_rate), so the scores say little about it.": rate and rate < 0.1,
+        f"On {scores.get('tied_cells', 0):,} cells the raters tie, so precision, recall and F1 leave them out.": (
+            scores.get("tied_cells")
+        ),
         "cramer and skill are undefined: no cell has two raters.": scores["cramer"] is None,
         "skill is undefined: on these cells, ignoring the text is already perfect within the noise.": (
             scores["cramer"] is not None and scores["skill"] is None
@@ -87,11 +104,11 @@ def caveats(scores: Scores) -> list[str]:
     return [note for note, applies in notes.items() if applies]
 
 
-def clustered_mean(values: Floats, cluster: Ints) -> tuple[float | None, float | None]:
+def clustered_mean(values: Floats, cluster: Ints) -> Estimate:
     return clustered_ratio(values, np.ones_like(values), cluster)
 
 
-def clustered_ratio(top: Floats, bottom: Floats, cluster: Ints) -> tuple[float | None, float | None]:
+def clustered_ratio(top: Floats, bottom: Floats, cluster: Ints) -> Estimate:
     """sum(top) / sum(bottom) where `top` is not NaN, and its cluster-robust standard error (delta method)."""
     defined = ~np.isnan(top)
     top, bottom = top[defined], bottom[defined]
@@ -102,10 +119,6 @@ def clustered_ratio(top: Floats, bottom: Floats, cluster: Ints) -> tuple[float |
     if len(residuals) < 2:
         return ratio, None
     return ratio, float(np.sqrt(len(residuals) * residuals.var(ddof=1)) / bottom.sum())
-
-
-def _panel_scores(cells: CellScores) -> list[Floats]:
-    return [cells.wasserstein(), *cells.moment_errors()]
 
 
 def _tuned_temperatures(aligned: Aligned) -> Floats | None:

@@ -18,9 +18,9 @@ isear:
   emotion: Field1
   line_break: ' *á *(\n|$)'
 tec:
-  lines: '^\s*\d+:\s(?P<text>.*)::\s*(?P<emotion>[^:]+)$'
+  lines: '^\s*(?P<source_id>\d+):\s(?P<text>.*)::\s*(?P<emotion>[^:]+)$'
   lines_look_like: 'ID:<tab>TEXT<tab>:: EMOTION'
 blogs:
-  lines: '^\s*(?P<emotion>\S+)\s+\d+\s(?P<text>.*)$'
+  lines: '^\s*(?P<emotion>\S+)\s+(?P<source_id>\d+)\s(?P<text>.*)$'
   lines_look_like: 'LABEL NUMBER SENTENCE'
   names: {hp: joy, sd: sadness, ag: anger, dg: disgust, sp: surprise, fr: fear, ne: no emotion}

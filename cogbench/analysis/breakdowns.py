@@ -1,0 +1,95 @@
+"""The analyses of Zhou et al. 2025, as frames. `X_stderr` is the clustered standard error of `X`."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from cogbench.scoring.cell_scores import CELL_METRICS, PANEL_METRICS, CellScores
+from cogbench.scoring.draws import Floats, Ints
+from cogbench.scoring.panel_metrics import moments
+from cogbench.scoring.summary import TEMPERATURES, Evaluation, clustered_mean, flattened
+from cogbench.survey import Survey
+
+
+def scores_by(system: Evaluation, groups: pd.CategoricalIndex) -> pd.DataFrame:
+    """`groups` has an entry per cell."""
+    rows = {}
+    for name in groups.remove_unused_categories().categories:
+        cells = np.asarray(groups == name)
+        estimates = {
+            metric: clustered_mean(values[cells], system.aligned.situation[cells])
+            for metric, values in system.per_cell.items()
+        }
+        rows[name] = {"cells": int(cells.sum()), **flattened(estimates)}
+    return pd.DataFrame.from_dict(rows, orient="index").astype(float).astype({"cells": int})
+
+
+def dimensions(system: Evaluation) -> pd.CategoricalIndex:
+    return _named(system.aligned.dimension, system.survey.dimension_names)
+
+
+def consensus(system: Evaluation) -> pd.CategoricalIndex:
+    """People agree where their ratings span at most a quarter of the scale, and split from three quarters."""
+    chosen = system.aligned.human > 0
+    span = (chosen.shape[1] - 1 - chosen[:, ::-1].argmax(axis=1) - chosen.argmax(axis=1)) / (chosen.shape[1] - 1)
+    codes = np.where(system.aligned.human.sum(axis=1) > 1, (span > 0.25).astype(int) + (span >= 0.75), -1)
+    return _named(codes, ["agree", "between", "split"])
+
+
+def human_shares(system: Evaluation) -> Floats:
+    return np.asarray(system.aligned.human / system.aligned.human.sum(axis=1, keepdims=True))
+
+
+def moments_by_dimension(system: Evaluation, *, people: bool = False) -> pd.DataFrame:
+    """Figure 1: a panel's mean and variance, averaged over situations."""
+    points, shares = np.arange(system.survey.scale.size), human_shares(system)
+    mean, variance = moments(shares @ points, shares @ points**2, 1) if people else system.cells.panel_moments()
+    frame = pd.DataFrame({"mean": mean + system.survey.scale.low, "variance": variance})
+    return frame.groupby(dimensions(system), observed=True).mean()
+
+
+def shares_by_dimension(system: Evaluation, *, people: bool = False) -> pd.DataFrame:
+    """Figures A1 and A2."""
+    shares = human_shares(system) if people else system.cells.pooled_probabilities()
+    frame = pd.DataFrame(shares, columns=[str(rating) for rating in system.survey.scale.ratings])
+    return frame.groupby(dimensions(system), observed=True).mean()
+
+
+def modality(survey: Survey) -> pd.DataFrame:
+    """Table A3: situations by how many ratings were chosen at least twice. With none, a cell is flat."""
+    modes = np.where(survey.counts.sum(axis=2) > 1, (survey.counts > 1).sum(axis=2), -1)
+    names = {count: f"{count} mode{'s' * (count > 1)}" for count in range(1, modes.max() + 1)} | {0: "flat"}
+    return pd.DataFrame({name: (modes == count).sum(axis=0) for count, name in names.items()}, survey.dimension_names)
+
+
+def temperature_curve(system: Evaluation) -> pd.DataFrame:
+    """Table A5."""
+    rows = [pd.DataFrame(CellScores(system.aligned, value).metrics()).mean() for value in TEMPERATURES]
+    return pd.DataFrame(rows, TEMPERATURES)
+
+
+def metric_correlations(system: Evaluation) -> pd.DataFrame:
+    """Table A9, which does not say whether its points are dimensions or cells."""
+    cells = pd.DataFrame(system.per_cell)
+    over = {
+        "over dimensions": cells.groupby(system.aligned.dimension).mean().corr(min_periods=3),
+        "over cells": cells.corr(),
+    }
+    pairs = list(combinations((*PANEL_METRICS[::-1], CELL_METRICS[0]), 2))
+    values = {name: [matrix.loc[pair] for pair in pairs] for name, matrix in over.items()}
+    return pd.DataFrame(values, [" with ".join(pair) for pair in pairs])
+
+
+def worst_situations(system: Evaluation, situations: int, cells_each: int) -> list[tuple[float, Ints]]:
+    """Each one's mean `wasserstein`, and its worst cells."""
+    distances = pd.Series(system.per_cell["wasserstein"])
+    means = distances.groupby(system.aligned.situation).mean().nlargest(situations)
+    return [
+        (mean, distances[system.aligned.situation == situation].nlargest(cells_each).index.to_numpy())
+        for situation, mean in means.items()
+    ]
+
+
+def _named(codes: Ints, names: list[str]) -> pd.CategoricalIndex:
+    return pd.CategoricalIndex(pd.Categorical.from_codes(codes, pd.Index(names)))

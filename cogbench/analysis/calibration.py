@@ -1,0 +1,182 @@
+"""Post-hoc calibration: from a system's predictions on all dimensions to the raters' distribution on each."""
+
+import json
+from dataclasses import dataclass, replace
+from itertools import combinations
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from cogbench.analysis.regression import fit_weights, log_probabilities
+from cogbench.corpora.cells import text_key
+from cogbench.errors import CogbenchError, listing
+from cogbench.files import json_hash, read_text, write_text
+from cogbench.predictions import Predictions
+from cogbench.scoring.alignment import Aligned, align
+from cogbench.scoring.cell_scores import CellScores
+from cogbench.scoring.draws import Floats, Ints
+from cogbench.scoring.summary import FOLDS
+from cogbench.survey import Scale, Survey
+
+FORMAT_VERSION = 1
+PENALTIES = (1e6, 1e4, 3e3, 1e3, 300.0, 100.0, 30.0, 10.0)
+_SMALLEST_PROBABILITY = 1e-4
+# A dimension's own prediction says the most about it. At three times the scale, it has a ninth of the penalty.
+_OWN_SCALE = 3
+
+
+@dataclass(frozen=True)
+class _Units:
+    """Arrays of shape (dimensions, points, units), where a unit is a situation or, with profiles, a response."""
+
+    aligned: Aligned
+    row_unit: Ints
+    situation: Ints
+    probabilities: Floats
+    counts: Floats
+
+    @classmethod
+    def of(cls, survey: Survey, predictions: Predictions, dimensions: list[str]) -> Self:
+        if "calibration" in predictions.provenance:
+            raise CogbenchError(f"{predictions.source} is calibrated already. Give the run that it was made from.")
+        aligned = align(survey, predictions)
+        _, first, unit = np.unique(aligned.unit, return_index=True, return_inverse=True)
+        dimension = pd.Index(dimensions).get_indexer(pd.Index(aligned.predictions.rows["dimension"]))
+        probabilities = np.full((len(dimensions), survey.scale.size, len(first)), np.nan)
+        counts = np.zeros_like(probabilities)
+        probabilities[dimension, :, unit] = CellScores(aligned).probabilities
+        counts[dimension, :, unit] = (
+            aligned.human if aligned.ratings is None else np.eye(counts.shape[1])[aligned.ratings]
+        )
+        return cls(aligned, unit, aligned.position[aligned.cell[first]], probabilities, counts)
+
+    @property
+    def inputs(self) -> Floats:
+        """Shape (dimensions, points + 1, units): the log-probabilities, and then the mean. NaN where not predicted."""
+        means = np.arange(self.counts.shape[1]) @ self.probabilities
+        return np.concatenate([np.log(self.probabilities + _SMALLEST_PROBABILITY), means[:, None]], axis=1)
+
+
+class Calibrator(BaseModel):
+    """`weights` has a set for each fold, fitted without it, and a last one that is fitted on all.
+
+    A situation that it was fitted on, known by its text or its id, always gets the set that never saw its ratings.
+    """
+
+    format_version: Literal[1] = 1
+    fitted_on: dict[str, Any]
+    scale: Scale
+    dimensions: list[str]
+    centers: list[list[float]]
+    spreads: list[list[float]]
+    mean_products: list[list[float]]
+    fold_of_text: dict[str, int]
+    fold_of_id: dict[str, int]
+    penalties: list[float]
+    weights: list[list[list[list[float]]]]
+
+    @classmethod
+    def fit(cls, survey: Survey, predictions: Predictions, task: str) -> Self:
+        units = _Units.of(survey, predictions, survey.dimension_names)
+        keys = survey.situations["text"].map(text_key).iloc[np.unique(units.situation)]
+        if keys.nunique() < 2 * FOLDS:
+            raise CogbenchError(f"Calibration needs {2 * FOLDS} different situations, and there are {keys.nunique()}.")
+        folds = pd.Series(pd.factorize(keys)[0] % FOLDS, keys.index)
+        inputs = np.ma.masked_invalid(units.inputs)
+        centers, spreads = inputs.mean(axis=2).filled(0), inputs.std(axis=2).filled(0)
+        spreads[spreads < 1e-6] = 1
+        standard = ((inputs - centers[..., None]) / spreads[..., None]).filled(0)
+        fold = folds[survey.situations.index[units.situation]].to_numpy()
+        penalties, weights = _cross_fitted(_features(standard), units.counts, fold)
+        return cls(
+            fitted_on={"task": task, "model": predictions.provenance.get("model"), "data_sha256": survey.fingerprint},
+            scale=survey.scale,
+            dimensions=survey.dimension_names,
+            centers=centers.tolist(),
+            spreads=spreads.tolist(),
+            mean_products=(standard[:, -1] @ standard[:, -1].T / len(fold)).tolist(),
+            fold_of_text=dict(zip(keys, folds, strict=True)),
+            fold_of_id=dict(zip(keys.index, folds, strict=True)),
+            penalties=penalties,
+            weights=[one.tolist() for one in weights],
+        )
+
+    def apply(self, survey: Survey, predictions: Predictions) -> Predictions:
+        if survey.scale != self.scale:
+            raise CogbenchError(f"The calibrator is for the scale {self.scale}, and the task has {survey.scale}.")
+        if unknown := [name for name in survey.dimension_names if name not in self.dimensions]:
+            raise CogbenchError(f"The calibrator has no {listing(unknown)}. Fit one on this task.")
+        units = _Units.of(survey, predictions, self.dimensions)
+        standard = np.nan_to_num((units.inputs - np.array(self.centers)[..., None]) / np.array(self.spreads)[..., None])
+        # A dimension that this task lacks gets the mean that the others imply.
+        has, products = np.isin(self.dimensions, survey.dimension_names), np.array(self.mean_products)
+        implied = products[~has][:, has] @ np.linalg.pinv(products[has][:, has], rcond=1e-4, hermitian=True)
+        standard[~has, -1] = implied @ standard[has, -1]
+        features, calibrated = _features(standard), np.empty_like(units.counts)
+        fold = np.array(
+            [
+                self.fold_of_text.get(text_key(text), self.fold_of_id.get(str(item_id), FOLDS))
+                for item_id, text in survey.situations["text"].items()
+            ]
+        )[units.situation]
+        for number, weights in enumerate(self.weights):
+            own = fold == number
+            calibrated[..., own] = np.exp(log_probabilities(features[..., own], np.array(weights)))
+        ordered = units.aligned.predictions
+        dimension = pd.Index(self.dimensions).get_indexer(pd.Index(ordered.rows["dimension"]))
+        record = {"fitted_on": self.fitted_on, "penalties": self.penalties, "sha256": json_hash(self.weights)}
+        return replace(
+            ordered,
+            values=calibrated[dimension, :, units.row_unit],
+            kind="probabilities",
+            temperature=None,
+            provenance=ordered.provenance | {"calibration": record},
+        )
+
+    def save(self, path: str | Path) -> None:
+        write_text(Path(path), self.model_dump_json())
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        try:
+            stored = json.loads(read_text(Path(path)))
+            if stored["format_version"] > FORMAT_VERSION:
+                raise CogbenchError(f"{path} has format {stored['format_version']}. Upgrade cogbench to read it.")
+            return cls.model_validate(stored)
+        except (ValueError, KeyError, TypeError):
+            raise CogbenchError(f"{path} is not a whole calibrator. `--save-calibrator` writes one.") from None
+
+
+def _features(standard: Floats) -> Floats:
+    """For each dimension: an intercept, its own log-probabilities, and every dimension's mean."""
+    dimensions, _, units = standard.shape
+    means = standard[:, -1] * np.where(np.eye(dimensions), _OWN_SCALE, 1)[..., None]
+    return np.concatenate([np.ones((dimensions, 1, units)), _OWN_SCALE * standard[:, :-1], means], axis=1)
+
+
+def _cross_fitted(features: Floats, counts: Floats, fold: Ints) -> tuple[list[float], list[Floats]]:
+    """A fold's penalty is cross-validated on the other four, so not even that depends on its ratings."""
+
+    def without(*left_out: int) -> tuple[Floats, Floats]:
+        kept = ~np.isin(fold, left_out)
+        return features.compress(kept, axis=2), counts.compress(kept, axis=2)
+
+    # losses[f, g]: on fold g, of the weights that saw neither f nor g.
+    losses = np.zeros((FOLDS, FOLDS, len(PENALTIES)))
+    for pair in combinations(range(FOLDS), 2):
+        training, weights = without(*pair), None
+        for step, penalty in enumerate(PENALTIES):
+            weights = fit_weights(*training, penalty, weights)
+            by_unit = _ranked_scores(np.exp(log_probabilities(features, weights)), counts)
+            losses[pair, pair[::-1], step] = np.bincount(fold, by_unit)[[*pair[::-1]]]
+    chosen = [PENALTIES[int(np.argmin(total))] for total in (*losses.sum(axis=1), losses.sum(axis=(0, 1)))]
+    return chosen, [fit_weights(*without(number), penalty) for number, penalty in enumerate(chosen)]
+
+
+def _ranked_scores(probabilities: Floats, counts: Floats) -> Floats:
+    """Each unit's ranked probability score, up to a constant."""
+    predicted, at_most = probabilities.cumsum(axis=1), counts.cumsum(axis=1)
+    return np.asarray((at_most[:, -1:] * predicted**2 - 2 * predicted * at_most).sum(axis=(0, 1)))

@@ -1,0 +1,88 @@
+"""A table of results, and its forms. Whatever a name holds, it stays text in each."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import pandas as pd
+
+from cogbench.spreadsheets import to_csv
+
+Z_95 = 1.96
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "±": r"$\pm$",
+    **{mark: f"{{{mark}}}" for mark in "[]*"},
+    **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    number: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A column `X_stderr` is shown within `X`, as its 95% interval. CSV keeps the two apart."""
+
+    name: str
+    title: str
+    frame: pd.DataFrame
+    folded: bool = False
+
+    @cached_property
+    def header(self) -> list[str]:
+        shown = [
+            name for name in self.frame.columns if name.removesuffix("_stderr") == name or name[:-7] not in self.frame
+        ]
+        return [name for name in shown if self.frame[name].notna().any()]
+
+    @cached_property
+    def numeric(self) -> list[bool]:
+        return [any(row[i].number is not None for row in self.rows) for i in range(len(self.header))]
+
+    @cached_property
+    def rows(self) -> list[list[Cell]]:
+        records = self.frame.to_dict("records")
+        return [[_cell(record[name], record.get(f"{name}_stderr")) for name in self.header] for record in records]
+
+    def exports(self) -> dict[str, bytes]:
+        forms = {"csv": to_csv(self.frame.dropna(axis=1, how="all")), "md": self.markdown(), "tex": self.latex()}
+        return {suffix: text.encode() for suffix, text in forms.items()}
+
+    def markdown(self) -> str:
+        # An underscore within a word is no emphasis.
+        special = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
+        header, *rows = ([special.sub(r"\\\g<0>", text) for text in line] for line in self._lines())
+        rule = ["--:" if numeric else "---" for numeric in self.numeric]
+        return "".join(f"| {' | '.join(line)} |\n" for line in (header, rule, *rows))
+
+    def latex(self) -> str:
+        escapes = str.maketrans(_LATEX)
+        header, *rows = (" & ".join(text.translate(escapes) for text in line) + r" \\" for line in self._lines())
+        columns = "".join("r" if numeric else "l" for numeric in self.numeric)
+        lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+        return "\n".join([r"% Needs \usepackage{booktabs}", *lines, r"\end{tabular}", ""])
+
+    def _lines(self) -> list[list[str]]:
+        lines = [self.header, *([cell.text for cell in row] for row in self.rows)]
+        return [[" ".join(text.split()) for text in line] for line in lines]
+
+
+def _cell(value: Any, error: float | None) -> Cell:
+    if isinstance(value, str):
+        return Cell(value)
+    if pd.isna(value):
+        return Cell("")
+    if isinstance(value, Integral):
+        return Cell(f"{value:,}", float(value))
+    return Cell(f"{value:z.3f}" + ("" if error is None or pd.isna(error) else f" ± {Z_95 * error:.3f}"), value)
