@@ -1,5 +1,10 @@
 import importlib.util
+import json
 import os
+import resource
+import subprocess
+import sys
+from contextlib import contextmanager
 
 import pytest
 from hypothesis import settings
@@ -66,3 +71,53 @@ def cli(capsys, monkeypatch):
         return capsys.readouterr().out
 
     return run
+
+
+@pytest.fixture
+def kill_points():
+    """Run `work()`, which `code` defines, once for each point, and SIGKILL it when `progress` gets there.
+
+    The attempts are forks of one process, since its imports take longer than the work.
+    """
+
+    def run(code, progress, points):
+        driver = f"""
+import json, multiprocessing, time
+from pathlib import Path
+{code}
+reached = []
+for point in {points}:
+    attempt = multiprocessing.get_context("fork").Process(target=work)
+    attempt.start()
+    while ({progress}) < point and attempt.is_alive():
+        time.sleep(0.002)
+    attempt.kill()
+    attempt.join()
+    assert attempt.exitcode == -9
+    reached.append({progress})
+print("\\n", json.dumps(reached))
+"""
+        environment = os.environ | {"OMP_NUM_THREADS": "1"}
+        done = subprocess.run(
+            [sys.executable, "-c", driver], env=environment, capture_output=True, text=True, check=False
+        )
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout.splitlines()[-1])
+
+    return run
+
+
+@pytest.fixture
+def disk_limit():
+    """The kernel refuses to let a file grow past this size, in the middle of a write, as on a full disk."""
+
+    @contextmanager
+    def limited(size):
+        soft, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, hard))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (soft, hard))
+
+    return limited

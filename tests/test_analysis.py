@@ -170,7 +170,7 @@ def test_a_system_that_is_each_rater_has_the_peoples_moments_and_variances():
 
 
 def test_cells_where_people_agree_and_split():
-    survey = survey_of([[0, 1, 1], [1, 3], [0, 3, 2], [4]], 5)
+    survey = survey_of([[0, 1, 1], [1, 2, 3], [0, 3, 2], [4]], 5)
     system = Evaluation(survey, predictions_for(survey, np.eye(5)[[1, 1, 4, 4]]))
     assert breakdowns.consensus(system).codes.tolist() == [0, 1, 2, -1]
     assert breakdowns.worst_situations(system, 1, 3)[0][0] == pytest.approx(7 / 3)

@@ -102,8 +102,10 @@ def test_the_check_catches_a_model_that_the_tree_gets_wrong(monkeypatch, caplog)
 @pytest.mark.parametrize("architecture", ["llama", "bloom"])
 def test_batch_size_and_order_do_not_matter(architecture):
     expected = predict(SAMPLE, tiny_lm(architecture, batch_size=1), 4).values
-    run = Run(SAMPLE, tiny_lm(architecture, batch_size=64), {})
-    assert run.collect(run.answer([3, 1]) + run.answer([2, 0])).values == pytest.approx(expected, abs=1e-5)
+    run = Run(SAMPLE, [tiny_lm(architecture, batch_size=64)], {})
+    assert run.collect(dict(sorted((run.answer([3, 1]) | run.answer([2, 0])).items()))).values == pytest.approx(
+        expected, abs=1e-5
+    )
 
 
 @pytest.mark.parametrize("architecture", ["llama", "bloom"])

@@ -6,7 +6,6 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +19,7 @@ from studies import KEYS, lm_eval, study, write_study
 from cogbench import CogbenchError, load_task, predict
 from cogbench.finetune import objectives
 from cogbench.finetune.checkpoint import Checkpoint
+from cogbench.finetune.network import Network
 from cogbench.finetune.recipe import builtin_recipes, load_recipe
 from cogbench.finetune.splits import load_splits
 from cogbench.finetune.training import train
@@ -104,13 +104,15 @@ def command(encoder, output, *launcher):
     return [*(launcher or [sys.executable]), "-m", "cogbench", *arguments, *(f"--set={one}" for one in settings)]
 
 
-def test_a_killed_run_goes_on_to_the_same_model(tmp_path, encoder, cli):
-    process = subprocess.Popen(command(encoder, tmp_path / "killed"))
-    while not list(tmp_path.glob("killed/unfinished/*/checkpoint-??/trainer_state.json")):
-        assert process.poll() is None
-        time.sleep(0.005)
-    process.kill()
-    process.wait()
+def test_a_killed_run_goes_on_to_the_same_model(tmp_path, encoder, cli, kill_points, disk_limit):
+    """Six steps are an epoch, so the first kill comes within one. Later the disk is full."""
+    arguments = [*map(str, command(encoder, tmp_path / "killed")[3:])]
+    code = f"import cogbench.cli, cogbench.finetune.training\nwork = lambda: cogbench.cli.app({arguments})"
+    states = f"Path({str(tmp_path)!r}).glob('killed/unfinished/*/*/trainer_state.json')"
+    steps = kill_points(code, f"max([0, *(int(path.parent.name[11:]) for path in {states})])", [2, 12, 30])
+    assert steps[0] < 6
+    with disk_limit(100_000), pytest.raises(SystemExit, match="Make room there"):
+        cli(*arguments)
     (tmp_path / "killed/unfinished/encoder-1/checkpoint-999").mkdir()
     with pytest.raises(CogbenchError, match="run `cogbench train` again"):
         Checkpoint(tmp_path / "killed")
@@ -139,6 +141,19 @@ def test_two_processes_under_accelerate(tmp_path, encoder, monkeypatch):
     assert done.stdout.count("Wrote") == 1
     assert "/36" in done.stderr, "eleven examples, in batches of two on each of two processes, are three steps an epoch"
     assert len(Checkpoint(tmp_path / "model").config.epochs[0]) == 12
+
+
+def test_training_and_prediction_go_on_when_memory_runs_out(tmp_path, encoder, monkeypatch):
+    encode = Network._encode
+
+    def on_a_small_device(network, inputs):
+        if len(inputs["input_ids"]) > 2:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return encode(network, inputs)
+
+    monkeypatch.setattr(Network, "_encode", on_a_small_device)
+    train(small("one_pass", encoder), tmp_path)
+    assert predict("cogapp_sample", EncoderLM(str(tmp_path))).values.sum(axis=1) == pytest.approx(1)
 
 
 @pytest.mark.gpu

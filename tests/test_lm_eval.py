@@ -1,12 +1,9 @@
 """Through lm-eval: its real command, and its evaluator in this process."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
-from threading import Barrier
 
 import pytest
-import torch
-from lm_eval import evaluate, simple_evaluate
+from lm_eval import simple_evaluate
 from lm_eval.tasks import TaskManager
 from lm_eval.utils import make_table
 from models import biased_lm, tiny_lm
@@ -93,28 +90,6 @@ def test_caches_never_give_stale_answers(tmp_path, monkeypatch, method):
         assert cached["results"] == run("study", lm, tmp_path, **options)["results"]
         seen.add(cached["results"]["study"]["cramer,none"])
     assert len(seen) == 3
-
-
-def test_ranks_with_unequal_shares_equal_one_process():
-    names, barrier, slots = ["cogapp_sample", "cogapp_sample_avgconf"], Barrier(2, timeout=120), [None, None]
-
-    def join(lm, rank):
-        def gather(value, dst=0):
-            slots[rank] = value
-            barrier.wait()
-            gathered = list(slots)
-            barrier.wait()
-            return gathered
-
-        lm._rank, lm._world_size, lm.barrier = rank, 2, barrier.wait
-        lm.gather_object, lm.all_gather = gather, lambda tensor: torch.stack(gather(tensor))
-        return lm, manager().load(names)
-
-    with ThreadPoolExecutor(2) as pool:
-        shared, _ = pool.map(lambda pair: evaluate(*pair, limit=3), [join(tiny_lm(), rank) for rank in (0, 1)])
-    alone = evaluate(tiny_lm(), manager().load(names), limit=3)
-    for name in names:
-        assert shared["results"][name] == pytest.approx(alone["results"][name], abs=1e-6)
 
 
 @pytest.mark.corpora

@@ -57,8 +57,8 @@ def test_prompts_and_equal_partial_replies_are_read_once():
 
 def test_a_seed_gives_the_same_result_in_any_batch():
     task, lm = load_task("cogapp_sample_avgconf"), tiny_lm()
-    together, run = predict(task, lm, 2, seed=7, samples=5), Run(task, lm, {"seed": 7, "samples": 5})
-    assert (run.collect(run.answer([1]) + run.answer([0])).values == together.values).all()
+    together, run = predict(task, lm, 2, seed=7, samples=5), Run(task, [lm], {"seed": 7, "samples": 5})
+    assert (run.collect(run.answer([0]) | run.answer([1])).values == together.values).all()
     assert (predict(task, lm, 2, seed=8, samples=5).values != together.values).any()
 
 
@@ -98,9 +98,9 @@ def test_constrained_replies_follow_known_preferences(tmp_path, architecture):
 
 
 def test_verbalized_shares_are_the_models_own_numbers():
-    run = Run(load_task("cogapp_sample_verbalized"), biased_lm({"4": 1e4, "%": 1}), {"temperature": 0})
-    (answered,) = run.answer([0], keep_replies=True)
-    assert set(answered.estimates[0].replies) == {"Shares: 1: 44%, 2: 44%, 3: 44%, 4: 44%, 5: 44%"}
+    run = Run(load_task("cogapp_sample_verbalized"), [biased_lm({"4": 1e4, "%": 1})], {"temperature": 0})
+    answered = run.answer([0], keep_replies=True)[0]
+    assert set(answered.replies[0]) == {"Shares: 1: 44%, 2: 44%, 3: 44%, 4: 44%, 5: 44%"}
 
 
 @pytest.mark.parametrize("method", ["avgconf", "pairrank", "verbalized"])

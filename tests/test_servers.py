@@ -68,7 +68,18 @@ def test_requests_turn_the_servers_own_sampling_defaults_off(api):
     assert [message["role"] for message in api.requests[0]["messages"]] == ["system", "user"]
 
 
-@pytest.mark.parametrize("faults", [[429], [500, 503], ["slow"], ["busy"]])
+def test_a_lasting_fault_stops_the_run_with_its_work_kept(api, tmp_path):
+    csv = "id,rater,text,suddenness,effort\n" + "".join(f"{i},a,Text {i},1,2\n" for i in range(12))
+    expected = api.run(csv=csv).values
+    api.faults += [*[200] * 18, *[503] * 8]
+    with pytest.raises(CogbenchError, match="503"):
+        api.run(csv=csv, cache=tmp_path / "cache")
+    api.requests.clear()
+    assert (api.run(csv=csv, cache=tmp_path / "cache", arguments={"num_concurrent": 2}).values == expected).all()
+    assert len(api.requests) == 24 - 16
+
+
+@pytest.mark.parametrize("faults", [[503] * 7, [429], [500, 503], ["slow"], ["busy"]])
 def test_passing_faults_are_retried(api, faults):
     expected = api.run().values
     api.faults += [200, *faults]

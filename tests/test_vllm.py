@@ -108,9 +108,7 @@ def test_constrained_replies_are_valid_and_seeded(vllm, tmp_path, method):
 
 def test_temperature_zero_gives_the_same_reply_as_transformers(vllm, tmp_path):
     task, settings = study(tmp_path, method="sampled"), {"temperature": 0, "prefill": True, "max_gen_toks": 4}
-    replies = [
-        Run(task, lm, settings).answer([0], keep_replies=True)[0].estimates[0].replies for lm in (vllm, real_lm(SMOL))
-    ]
+    replies = [Run(task, [lm], settings).answer([0], keep_replies=True)[0].replies[0] for lm in (vllm, real_lm(SMOL))]
     assert replies[0] == replies[1]
 
 
@@ -148,7 +146,7 @@ def test_a_completions_server(server, narrow_model, short):
 
 def test_a_chat_server_varies_its_samples_and_repeats_a_run(server, narrow_model, short):
     lm = LocalChatCompletion(base_url=f"{server}/chat/completions", model=narrow_model)
-    run = Run(short(method="sampled", dimensions=["effort"]), lm, {"samples": 8, "max_gen_toks": 6})
-    first, again = (run.answer([0], keep_replies=True)[0].estimates[0].replies for _ in range(2))
+    run = Run(short(method="sampled", dimensions=["effort"]), [lm], {"samples": 8, "max_gen_toks": 6})
+    first, again = (run.answer([0], keep_replies=True)[0].replies[0] for _ in range(2))
     assert first == again
     assert len(set(first[:8])) > 4

@@ -22,6 +22,8 @@ def scores_by(system: Evaluation, groups: pd.CategoricalIndex) -> pd.DataFrame:
             for metric, values in system.per_cell.items()
         }
         rows[name] = {"cells": int(cells.sum()), **flattened(estimates)}
+        for metric, values in system.per_cell.items():
+            rows[name][f"{metric}_situations"] = len(np.unique(system.aligned.situation[cells & ~np.isnan(values)]))
     return pd.DataFrame.from_dict(rows, orient="index").astype(float).astype({"cells": int})
 
 
@@ -30,10 +32,10 @@ def dimensions(system: Evaluation) -> pd.CategoricalIndex:
 
 
 def consensus(system: Evaluation) -> pd.CategoricalIndex:
-    """People agree where their ratings span at most a quarter of the scale, and split from three quarters."""
-    chosen = system.aligned.human > 0
-    span = (chosen.shape[1] - 1 - chosen[:, ::-1].argmax(axis=1) - chosen.argmax(axis=1)) / (chosen.shape[1] - 1)
-    codes = np.where(system.aligned.human.sum(axis=1) > 1, (span > 0.25).astype(int) + (span >= 0.75), -1)
+    """People agree up to a quarter of the largest possible standard deviation, and split from half of it."""
+    points, shares = np.arange(system.survey.scale.size), human_shares(system)
+    spread = (moments(shares @ points, shares @ points**2, 1)[1] / (points[-1] / 2) ** 2).round(9)
+    codes = np.where(system.aligned.human.sum(axis=1) > 1, (spread > 1 / 4**2).astype(int) + (spread >= 1 / 2**2), -1)
     return _named(codes, ["agree", "between", "split"])
 
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from cogbench.analysis.regression import fit_weights, log_probabilities
 from cogbench.corpora.cells import text_key
@@ -78,6 +78,13 @@ class Calibrator(BaseModel):
     penalties: list[float]
     weights: list[list[list[list[float]]]]
 
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        dimensions, points = len(self.dimensions), self.scale.size
+        if np.shape(self.weights) != (FOLDS + 1, dimensions, points, 1 + points + dimensions):
+            raise ValueError
+        return self
+
     @classmethod
     def fit(cls, survey: Survey, predictions: Predictions, task: str) -> Self:
         units = _Units.of(survey, predictions, survey.dimension_names)
@@ -130,7 +137,8 @@ class Calibrator(BaseModel):
         record = {"fitted_on": self.fitted_on, "penalties": self.penalties, "sha256": json_hash(self.weights)}
         return replace(
             ordered,
-            values=calibrated[dimension, :, units.row_unit],
+            # A cell without a valid reply stays one, so that it is still counted.
+            values=calibrated[dimension, :, units.row_unit] * ordered.values.any(axis=1)[:, None],
             kind="probabilities",
             temperature=None,
             provenance=ordered.provenance | {"calibration": record},

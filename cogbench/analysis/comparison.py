@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from cogbench.errors import CogbenchError, suggestion
+from cogbench.errors import CogbenchError, listing
 from cogbench.predictions import Predictions
 from cogbench.scoring.alignment import align
 from cogbench.scoring.cell_scores import CELL_METRICS
 from cogbench.scoring.draws import Floats, Ints
 from cogbench.scoring.labels import defined
-from cogbench.scoring.summary import Evaluation, clustered_mean
+from cogbench.scoring.summary import Evaluation, clustered_mean, reply_caveats
 from cogbench.survey import Survey
 
 LEVEL = 0.05
@@ -31,7 +31,7 @@ def compare(survey: Survey, a: Predictions, b: Predictions, metric: str | None =
     first, second = (Evaluation(survey, one.about(shared)) for one in (a, b))
     metrics = [name for name in CELL_METRICS if not np.isnan(first.per_cell[name]).all()]
     if (metric := metric or metrics[0]) not in metrics:
-        raise CogbenchError(f"This task has no metric {metric!r} to compare. {suggestion(metric, metrics)}")
+        raise CogbenchError(f"{metric} cannot be compared cell by cell here. Choose from: {listing(metrics)}.")
     situation, dimension = first.aligned.situation, first.aligned.dimension
     in_dimension = {name: dimension == position for position, name in enumerate(survey.dimension_names)}
 
@@ -42,6 +42,7 @@ def compare(survey: Survey, a: Predictions, b: Predictions, metric: str | None =
     return {
         "metric": metric,
         "situations": len(shared),
+        "caveats": [f"{name}: {note}" for name, one in {"A": first, "B": second}.items() for note in _caveats(one)],
         "overall": holm({metric: tested(metric)}) | holm({name: tested(name) for name in metrics if name != metric}),
         "dimensions": holm({name: tested(metric, cells) for name, cells in in_dimension.items()}),
         "paper_t_test": {name: _papers_p(*(one[cells] for one in distances)) for name, cells in in_dimension.items()},
@@ -69,6 +70,13 @@ def holm(tests: dict[str, Test]) -> dict[str, Test]:
         name: test | {"p_adjusted": adjusted.get(name), "significant": adjusted.get(name, 1) < LEVEL}
         for name, test in tests.items()
     }
+
+
+def _caveats(system: Evaluation) -> list[str]:
+    notes = reply_caveats(system.failed_cells, system.valid_rate[0])
+    if "calibration" in system.aligned.predictions.provenance:
+        notes.append("It is calibrated, so it has learnt from the raters. That is a track of its own.")
+    return notes
 
 
 def _papers_p(a: Floats, b: Floats) -> float | None:

@@ -82,9 +82,7 @@ def autolabel(
     source = Corpus(
         name=corpus, file=file, id=id_, text=text, emotion=emotion, sheet=sheet, quoted=quoted, encoding=encoding
     )
-    check_output(output, source.file, rules)
-    if output and output.suffix.lower() not in (".csv", ".jsonl"):
-        raise CogbenchError(f"--output is written as .csv or .jsonl, not {output.suffix or 'a bare name'}.")
+    check_output(output, source.file, rules, suffixes=(".csv", ".jsonl"))
     table, texts = Rules.read(rules), read_emotions(source)
     labels = table.label(texts["emotion"])
     if (labels == MISSING).all(axis=None):

@@ -62,7 +62,10 @@ def show_comparison(found: dict[str, Any], situations: int) -> None:
     main = found["overall"][metric]
     verdict = f"{'B' if main['difference'] < 0 else 'A'} is better" if main["significant"] else "No difference is shown"
     print(f"A: {found['a']}\nB: {found['b']}\n")
-    print(f"{verdict} in {metric} (p = {figure(main['p'])}), on {found['situations']:,} of {situations:,} situations.")
+    chance = "p < 0.0001" if main["p"] is not None and main["p"] < 1e-4 else f"p = {figure(main['p'])}"
+    print(f"{verdict} in {metric} ({chance}).", *found["caveats"], sep="\n")
+    if found["situations"] < situations:
+        print(f"The two have only {found['situations']:,} of the task's {situations:,} situations in common.")
     show("overall", found["overall"])
     show(f"{metric} by dimension", found["dimensions"])
     print(

@@ -30,7 +30,7 @@ def report(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Write one page with the scores and the paper's analyses."""
-    check_output(output, *files)
+    check_output(output, *files, suffixes=(".html", ".htm"))
     if names and len(names) != len(files):
         raise CogbenchError("Give --name once for each FILE, in the same order.")
 
@@ -86,13 +86,14 @@ def calibrate(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Calibrate predictions on the raters' ratings, cross-fitted."""
-    check_output(output, file, calibrator)
+    check_output(output, file, calibrator, suffixes=(".parquet", ".csv"))
     check_output(save_calibrator, file, output, option="--save-calibrator")
 
     from cogbench.analysis.calibration import Calibrator
     from cogbench.cli.display import figure, show_table
     from cogbench.files import write_text
     from cogbench.scoring.cell_scores import CELL_METRICS
+    from cogbench.scoring.summary import caveats
     from cogbench.spreadsheets import to_csv
     from cogbench.task import load_task
 
@@ -102,7 +103,10 @@ def calibrate(
     fitted = Calibrator.load(calibrator) if calibrator else Calibrator.fit(loaded.survey, run, loaded.name)
     calibrated = fitted.apply(loaded.survey, run)
     if output.suffix.lower() == ".csv":
-        write_text(output, to_csv(calibrated.to_frame().drop(columns=["valid", "asked"], errors="ignore")))
+        if before["failed_cells"]:
+            raise CogbenchError("A CSV cannot say which cells had no valid reply. Give a .parquet --output.")
+        frame = calibrated.to_frame().drop(columns=["valid", "asked"], errors="ignore")
+        write_text(output, to_csv(frame.assign(track="calibrated")))
     else:
         calibrated.save(output)
     if save_calibrator:
@@ -110,6 +114,8 @@ def calibrate(
     after = loaded.score(calibrated)
     rows = ([name, figure(before[name]), figure(after[name])] for name in (*CELL_METRICS, "skill"))
     show_table(["metric", "before", "calibrated"], rows)
+    for caveat in caveats(after):
+        print(caveat)
     print(f"Wrote {output}. It has learnt from ratings of {fitted.fitted_on['task']}: report it as calibrated.")
 
 
@@ -144,6 +150,7 @@ def leaderboard(
     from cogbench.publishing.ranking import leaderboard
     from cogbench.report.leaderboard import page, with_tables
 
+    check_output(output, suffixes=(".html", ".htm"))
     rows, readme = leaderboard(results), results.resolve().parent / "README.md"
     for path in bundle_paths(results) if check else ():
         verify(path)

@@ -113,7 +113,7 @@ def check_same_texts(first: pd.Series, second: pd.Series, sources: str) -> None:
     unlike = pd.Series([len(one & other) < len(one | other) / 2 for one, other in words], ids, dtype=bool)
     moved = (ours != theirs) & theirs.isin(ours) & ours.isin(theirs)
     if (wrong := unlike if unlike.mean() > 0.1 else moved).any():
-        at = wrong.idxmax()
+        at = str(wrong.idxmax())
         raise CogbenchError(
             f"{sources} have different texts under the id {at!r}: {excerpt(first[at])} and {excerpt(second[at])}. "
             "Give each text the same id in both."

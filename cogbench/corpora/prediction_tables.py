@@ -1,5 +1,6 @@
 """Any system's predictions, from a table of `item_id,dimension,p1..pK`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,9 @@ def read_predictions(path: Path, survey: Survey, encoding: str = "utf-8") -> Pre
         return Predictions.load(path)
     scale, columns = survey.scale, value_columns(survey.scale)
     beyond = ["p0", f"p{scale.size + 1}"]
-    rows = read_table(Table(file=path, encoding=encoding), ["item_id", "dimension", "p1"], [*columns, *beyond, "rater"])
+    rows = read_table(
+        Table(file=path, encoding=encoding), ["item_id", "dimension", "p1"], [*columns, *beyond, "rater", "track"]
+    )
     if [column for column in (*columns, *beyond) if column in rows.frame] != columns:
         raise CogbenchError(
             f"{path}: the scale runs from {scale}, so the probabilities belong in the columns "
@@ -37,6 +40,9 @@ def read_predictions(path: Path, survey: Survey, encoding: str = "utf-8") -> Pre
     if (row := first_true(abs(totals - 1) > _ROUNDING_PER_POINT * scale.size)) is not None:
         raise rows.error(row, f"the probabilities sum to {totals[row]:.4g}. They must sum to 1.")
     names = {folded(name): name for name in survey.dimension_names}
-    keys = rows.frame.drop(columns=columns)
+    keys = rows.frame.drop(columns=[*columns, "track"], errors="ignore")
     keys["dimension"] = map_distinct(rows["dimension"], lambda name: names.get(folded(name), name), object)
-    return Predictions(scale, keys, values / totals[:, None], source=str(path))
+    predictions = Predictions(scale, keys, values / totals[:, None], source=str(path))
+    if "track" in rows.frame and (rows["track"] == "calibrated").any():
+        return replace(predictions, temperature=None, provenance={"calibration": {}})
+    return predictions

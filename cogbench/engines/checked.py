@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from cogbench.engines.answers import Query
 from cogbench.engines.interface import Logprobs
+from cogbench.engines.memory import ran_out_of_memory
 from cogbench.engines.token_engine import Scorer
 
 logger = logging.getLogger(__name__)
@@ -23,10 +24,6 @@ def agree(fast: Logprobs, plain: Logprobs, tolerance: tuple[float, float]) -> bo
         shares = np.allclose(softmax(fast, axis=1), softmax(plain, axis=1), rtol=0, atol=tolerance[0], equal_nan=True)
         masses = np.logaddexp.reduce(fast, axis=1), np.logaddexp.reduce(plain, axis=1)
     return shares and np.allclose(*masses, rtol=0, atol=tolerance[1], equal_nan=True)
-
-
-def ran_out_of_memory(error: Exception) -> bool:
-    return isinstance(error, MemoryError) or "out of memory" in str(error).lower()
 
 
 class CheckedScorer:

@@ -75,7 +75,13 @@ def mark_thinking(reply: str | None, end_marker: str | None) -> str | None:
 
 class Engine(ABC):
     prompts_per_call: int
-    """How many prompts it should be given at once."""
+    """How many prompts it should be given to score at once."""
+    prompts_per_sampling: int
+    """And to sample from. A stopped run loses one such batch."""
+
+    def use_less_memory(self) -> bool:
+        """Halve what is computed at once. False if that cannot be done."""
+        return False
 
     @abstractmethod
     def why_not_score(self, answers: Sequence[str]) -> str | None: ...

@@ -34,7 +34,8 @@ class Server:
 
     post: Callable[[Any, dict[str, Any]], list[str | None]]
     concurrency: int
-    attempts: int
+    attempts: tuple[int, int]
+    """For a request about the first prompt, and for a later one."""
     secrets: Sequence[str] = ()
     optional: dict[str, Any] = field(default_factory=dict)
     _refused: list[str] = field(default_factory=list)
@@ -57,7 +58,10 @@ class Server:
         """Each request has its own seed. Some servers ignore `n`, so it asks until it has enough."""
         count = 1 if sampling.temperature == 0 else sampling.replies
         retrying = Retrying(
-            retry=retry_if_exception(_is_passing), stop=stop_after_attempt(self.attempts), wait=_wait, reraise=True
+            retry=retry_if_exception(_is_passing),
+            stop=stop_after_attempt(self.attempts[self._probed]),
+            wait=_wait,
+            reraise=True,
         )
         replies: list[str | None] = []
         while len(replies) < count:

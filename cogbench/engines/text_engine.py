@@ -42,6 +42,7 @@ class TextEngine(Engine):
     loglikelihood: Callable[[list[tuple[str, str]]], list[float]] | None
     sampler: TextSampler
     think_end: str | None
+    prompts_per_sampling: int = 64
     prompts_per_call: int = 64
 
     def why_not_score(self, answers: Sequence[str]) -> str | None:

@@ -1,6 +1,6 @@
 """The engine for every back end whose tokenizer is at hand."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
@@ -59,6 +59,11 @@ class TokenEngine(Engine):
     sampler: Sampler
     context_length: int
     prompts_per_call: int
+    prompts_per_sampling: int
+    shrink: Callable[[], bool] | None = None
+
+    def use_less_memory(self) -> bool:
+        return self.shrink is not None and self.shrink()
 
     def noticing_thinking(self, scorer: Scorer) -> Self:
         """Some models open their reasoning themselves, whatever their template does."""

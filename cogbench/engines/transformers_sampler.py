@@ -15,13 +15,13 @@ from cogbench.engines.tree_model import TreeModel
 
 # Longer replies share too little to pay for the tree's dense mask.
 _LONGEST_TREE_REPLY = 256
-_GENERATE_BATCH = 32
 
 
 class TransformersSampler:
     """`tree_for` gives the model to use for these prompts, or None if the tree does not suit it."""
 
     constrains = True
+    batch_size = 32
 
     def __init__(
         self, model: Any, tokenizer: Any, device: torch.device, tree_for: Callable[[Sequence[Draw]], TreeModel | None]
@@ -42,8 +42,8 @@ class TransformersSampler:
         else:
             self.name = "generate"
             for of_prompt in streams:
-                for start in range(0, len(of_prompt), _GENERATE_BATCH):
-                    self._generate(picker, of_prompt[start : start + _GENERATE_BATCH])
+                for start in range(0, len(of_prompt), self.batch_size):
+                    self._generate(picker, of_prompt[start : start + self.batch_size])
         return [self._texts(of_prompt) for of_prompt in streams]
 
     def _texts(self, streams: list[Stream]) -> list[str | None]:

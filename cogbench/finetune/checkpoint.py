@@ -1,6 +1,7 @@
 """A trained model's folder: what it holds, and the predictions that it gives."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -75,6 +76,11 @@ class Checkpoint:
     @property
     def window_length(self) -> int:
         return min(member.window_length for member in self._members)
+
+    def needs_windows(self, texts: Sequence[str]) -> NDArray[np.bool_]:
+        passes = (member.windows(texts, [""] * len(texts)) for member in self._members)
+        counts = (Counter((one.source, one.dimensions.start) for one in windows) for windows in passes)
+        return np.isin(range(len(texts)), [source for own in counts for (source, _), count in own.items() if count > 1])
 
     def predict(self, texts: Sequence[str], profiles: Sequence[str] | None = None) -> tuple[Floats, NDArray[np.bool_]]:
         """Shape (texts, dimensions, points), and which texts were read in several windows."""

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 
 from cogbench.engines.cpu_linear import fast_linear
+from cogbench.engines.memory import with_less_memory
 from cogbench.errors import CogbenchError, excerpt
 from cogbench.finetune.network import Network
 from cogbench.finetune.objectives import per_rating, ranked_probability_scores, squared_errors
@@ -16,9 +17,13 @@ from cogbench.scoring.cell_scores import at_temperature
 from cogbench.scoring.draws import Floats
 
 
-@torch.no_grad()
 def distributions(network: Network, texts: Sequence[str], profiles: Sequence[str]) -> tuple[Floats, NDArray[np.bool_]]:
     """Shape (texts, dimensions, points): the mean over a text's windows, by length. And which texts needed several."""
+    return with_less_memory(lambda: _distributions(network, texts, profiles), network.use_less_memory)
+
+
+@torch.no_grad()
+def _distributions(network: Network, texts: Sequence[str], profiles: Sequence[str]) -> tuple[Floats, NDArray[np.bool_]]:
     totals = np.zeros((len(texts), len(network.shape.statements), network.shape.points))
     passes = np.zeros(totals.shape[:2], dtype=int)
     with fast_linear(network.encoder.device):

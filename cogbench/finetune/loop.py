@@ -1,20 +1,23 @@
 """Training one network, on transformers' Trainer."""
 
 import json
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from transformers import Trainer, TrainingArguments
+from accelerate.utils import broadcast_object_list
+from transformers import Trainer, TrainerCallback, TrainingArguments
 
-from cogbench.errors import CogbenchError
+from cogbench.engines.memory import with_less_memory
 from cogbench.finetune.inference import distributions_of, validation_scores
-from cogbench.finetune.network import Network, Window
+from cogbench.finetune.network import Network, Window, saving_to
 from cogbench.finetune.splits import Example
 
 _BATCHES_SORTED_TOGETHER = 50
+_TRAINING_PER_SAVING = 20
 
 
 class EpochSampler(torch.utils.data.Sampler[int]):
@@ -40,14 +43,51 @@ class EpochSampler(torch.utils.data.Sampler[int]):
         return iter(order.tolist())
 
 
+class FrequentSaves(TrainerCallback):
+    """Also saves within an epoch, as often as a twentieth of the time pays for."""
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._start = self._step_ended = time.monotonic()
+        self._start_step, self._next_save = state.global_step, state.global_step + 2
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._step_ended = time.monotonic()
+        # An epoch's last step is saved after its validation, which a resumed run would otherwise skip.
+        control.should_save |= state.global_step >= self._next_save and state.epoch % 1 != 0
+
+    def on_evaluate(self, *_: Any, **__: Any) -> None:
+        self._step_ended = time.monotonic()
+
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        per_step = (self._step_ended - self._start) / max(1, state.global_step - self._start_step)
+        steps = _TRAINING_PER_SAVING * (time.monotonic() - self._step_ended) / max(per_step, 1e-6)
+        (self._next_save,) = broadcast_object_list([state.global_step + steps])
+        self._start, self._start_step = time.monotonic(), state.global_step
+
+
 class AppraisalTrainer(Trainer):
     def __init__(self, network: Network, train: list[Example], validation: list[Example], arguments: Any) -> None:
         self._network, self._examples = network, train
         windows = network.windows([one.text for one in train], [one.profile for one in train])
         rated = [window for window in windows if train[window.source].counts[window.dimensions].any()]
-        super().__init__(network, arguments, data_collator=self.collate, train_dataset=rated, eval_dataset=validation)
+        super().__init__(
+            network,
+            arguments,
+            data_collator=lambda windows: {"windows": windows},
+            train_dataset=rated,
+            eval_dataset=validation,
+            callbacks=[FrequentSaves()] if validation else [],
+        )
 
-    def collate(self, windows: Sequence[Window]) -> dict[str, Any]:
+    def training_step(self, model: Any, inputs: dict[str, Any], *_: Any) -> torch.Tensor:
+        def shrink() -> bool:
+            model.zero_grad()
+            # Other processes would be left waiting for this one's gradients.
+            return self.args.world_size == 1 and self._network.use_less_memory()
+
+        return with_less_memory(lambda: self._accumulate(model, self._passes(inputs["windows"])), shrink)
+
+    def _passes(self, windows: Sequence[Window]) -> list[dict[str, Any]]:
         passes = []
         for part in self._network.passes(windows):
             examples = [self._examples[window.source] for window in part]
@@ -55,11 +95,11 @@ class AppraisalTrainer(Trainer):
             labels = {"counts": torch.from_numpy(counts), "category": torch.tensor([one.category for one in examples])}
             passes.append(self._network.batch(part) | labels)
         ratings = sum(one["counts"].sum() for one in passes)
-        return {"passes": [one | {"share": one["counts"].sum() / ratings} for one in passes]}
+        return [one | {"share": one["counts"].sum() / ratings} for one in passes]
 
-    def training_step(self, model: Any, inputs: dict[str, Any], *_: Any) -> torch.Tensor:
+    def _accumulate(self, model: Any, passes: list[dict[str, Any]]) -> torch.Tensor:
         """The passes' gradients add up to the batch's. Processes exchange them once, since their passes differ."""
-        *earlier, last = inputs["passes"]
+        *earlier, last = passes
         with self.accelerator.no_sync(model):
             losses = [Trainer.training_step(self, model, one) for one in earlier]
         return sum(losses, Trainer.training_step(self, model, last))
@@ -80,8 +120,12 @@ class AppraisalTrainer(Trainer):
         scores = validation_scores(distributions_of(self._network, self.eval_dataset), self.eval_dataset)
         metrics = {f"eval_{name}": value for name, value in scores.items()}
         self.log(dict(metrics))
-        self.control.should_evaluate = False
+        self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         return metrics
+
+    def _save_checkpoint(self, *arguments: Any) -> None:
+        with saving_to(Path(self.args.output_dir)):
+            super()._save_checkpoint(*arguments)
 
     def _get_train_sampler(self, *_: Any) -> EpochSampler:
         recipe = self._network.recipe
@@ -119,7 +163,7 @@ def training_arguments(network: Network, folder: Path, seed: int, *, validated: 
 def fit(
     network: Network, train: list[Example], validation: list[Example], folder: Path, seed: int
 ) -> list[dict[str, Any]]:
-    """Leave `network` at its best epoch, going on from the last one in `folder`. Returns each epoch's scores.
+    """Leave `network` at its best epoch, going on from the last checkpoint in `folder`. Returns each epoch's scores.
 
     Without validation examples, the last epoch stands and nothing is written.
     """
@@ -129,10 +173,8 @@ def fit(
     # Without a launcher the Trainer would spread batches over all GPUs, and so multiply the batch size.
     arguments._n_gpu = min(arguments.n_gpu, 1)
     trainer = AppraisalTrainer(network, train, validation, arguments)
-    try:
-        trainer.train(resume_from_checkpoint=_last_whole_checkpoint(folder))
-    except torch.OutOfMemoryError:
-        raise CogbenchError("The device ran out of memory. Lower `batch_size` or `max_length`.") from None
+    # The weights and the optimizer's state do not shrink with a batch.
+    with_less_memory(lambda: trainer.train(resume_from_checkpoint=_last_whole_checkpoint(folder)), lambda: False)
     scored = [entry for entry in trainer.state.log_history if "eval_rps" in entry]
     return [{"epoch": round(entry["epoch"]), "rps": entry["eval_rps"], "mse": entry["eval_mse"]} for entry in scored]
 

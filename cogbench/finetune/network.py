@@ -1,6 +1,7 @@
 """An encoder with a head, and the batches that it reads."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +16,7 @@ from cogbench.finetune.objectives import build_head
 from cogbench.finetune.recipe import Recipe
 
 _LONGEST_WINDOW = 512
+_MOST_HALVINGS = 10
 
 
 @dataclass(frozen=True)
@@ -34,10 +36,21 @@ class Window:
     profile: dict[str, list[int]] | None
 
 
+@contextmanager
+def saving_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # torch, safetensors and tokenizers each report a full disk with a class of their own.
+        raise CogbenchError(
+            f"Cannot write to {folder} ({error}). Make room there, and the same command goes on with the run."
+        ) from None
+
+
 class Network(nn.Module):
     def __init__(self, encoder: Any, tokenizer: Any, recipe: Recipe, shape: Shape) -> None:
         super().__init__()
         self.encoder, self.tokenizer, self.recipe, self.shape = encoder, tokenizer, recipe, shape
+        self._halvings = 0
         # Positions are absolute, and the "first" token must be the text's.
         tokenizer.padding_side = "right"
         if getattr(encoder, "pooler", None) is not None:
@@ -82,9 +95,10 @@ class Network(nn.Module):
         return network.eval()
 
     def save(self, folder: Path) -> None:
-        self.encoder.config.save_pretrained(folder)
-        self.tokenizer.save_pretrained(folder)
-        save_model(self, str(folder / "model.safetensors"))
+        with saving_to(folder):
+            self.encoder.config.save_pretrained(folder)
+            self.tokenizer.save_pretrained(folder)
+            save_model(self, str(folder / "model.safetensors"))
 
     def freeze_below(self, layers: int) -> None:
         depth = self.encoder.config.num_hidden_layers
@@ -122,13 +136,18 @@ class Network(nn.Module):
 
     def passes(self, windows: Sequence[Window]) -> Iterator[list[Window]]:
         """Runs of similar length that fit a budget of tokens, so that a long text costs no padding or memory."""
-        budget = 1024 if self.encoder.device.type == "cpu" else 8192
+        budget = (1024 if self.encoder.device.type == "cpu" else 8192) >> self._halvings
         windows, start = sorted(windows, key=lambda window: -len(window.inputs["input_ids"])), 0
         profile_length = max(len(window.profile["input_ids"]) if window.profile else 0 for window in windows)
         while start < len(windows):
             size = max(1, budget // (len(windows[start].inputs["input_ids"]) + profile_length))
             yield windows[start : start + size]
             start += size
+
+    def use_less_memory(self) -> bool:
+        """The batches stay as they are, and are only read in more passes."""
+        self._halvings += 1
+        return self._halvings <= _MOST_HALVINGS
 
     def batch(self, windows: Sequence[Window]) -> dict[str, Any]:
         def padded(inputs: list[Any]) -> dict[str, Tensor]:

@@ -12,12 +12,14 @@ from cogbench.engines.server import Server
 from cogbench.errors import CogbenchError
 
 _SHORTEST_KEY = 6
+# About two minutes of waiting. A wrong address is still reported at once.
+ATTEMPTS_ONCE_CONNECTED = 8
 
 
-def server_for(lm: Any, think_end: str | None, template_args: dict[str, Any] | None = None) -> Server:
+def server_for(lm: Any, attempts: int, think_end: str | None, template_args: dict[str, Any] | None = None) -> Server:
     keys = [word for value in lm.header.values() if len(word := str(value).removeprefix("Bearer ")) >= _SHORTEST_KEY]
     optional = {"chat_template_kwargs": template_args} if template_args else {}
-    return Server(partial(_post, lm, think_end), lm._concurrent, lm.max_retries, keys, optional)
+    return Server(partial(_post, lm, think_end), lm._concurrent, (lm.max_retries, attempts), keys, optional)
 
 
 def _post(lm: Any, think_end: str | None, content: Any, options: dict[str, Any]) -> list[str | None]:

@@ -19,6 +19,8 @@ from cogbench.harness.plain import FromTokens, PlainSampler, PlainScorer, text_l
 
 logger = logging.getLogger(__name__)
 
+_FEWEST_TOKENS_PER_PASS = 8
+
 
 def engine_for(lm: Any, model_args: dict[str, Any] | None = None) -> Engine:
     if not hasattr(lm, "loglikelihood"):
@@ -31,7 +33,7 @@ def engine_for(lm: Any, model_args: dict[str, Any] | None = None) -> Engine:
         return _api_engine(lm, model_args or {})
     if hasattr(lm, "_loglikelihood_tokens") and hasattr(getattr(lm, "tokenizer", None), "get_chat_template"):
         sampler = FromTokens(PlainSampler(lm), lm.tokenizer)
-        return TokenEngine(_layout(lm), PlainScorer(lm, {}), sampler, getattr(lm, "max_length", sys.maxsize), 256)
+        return TokenEngine(_layout(lm), PlainScorer(lm, {}), sampler, getattr(lm, "max_length", sys.maxsize), 256, 256)
     return _text_engine(lm)
 
 
@@ -67,26 +69,37 @@ def _transformers_engine(lm: Any) -> Engine:
     plain = PreciseScorer(
         lm, {"softmax_dtype": torch.float32} | ({"batch_size_per_gpu": 8} if lm.batch_size == 1 else {})
     )
-    prompts_per_call = 256 if lm.device.type == "cpu" else 1024
+    prompts = 256 if lm.device.type == "cpu" else 1024
     if reason := why_not_tree(lm.model):
         logger.warning("The prefix tree does not suit this model: %s. The plain path is slower.", reason)
-        sampler = TransformersSampler(lm.model, lm.tokenizer, lm.device, lambda _: None)
-        return TokenEngine(_layout(lm), plain, sampler, lm.max_length, prompts_per_call // 4).noticing_thinking(plain)
-
-    model = TreeModel(lm.model, lm.device, lm.mixed_precision_dtype)
+    model = None if reason else TreeModel(lm.model, lm.device, lm.mixed_precision_dtype)
     precise = (lm.mixed_precision_dtype or lm.model.dtype) in (torch.float32, torch.float64)
-    scorer = CheckedScorer(TreeScorer(model), plain, FULL_PRECISION if precise else HALF_PRECISION)
+    checked = model and CheckedScorer(TreeScorer(model), plain, FULL_PRECISION if precise else HALF_PRECISION)
 
     def tree_for(draws: Sequence[Draw]) -> TreeModel | None:
         """Sampling relies on the same masks as scoring, so the scorer's check vouches for it."""
         longest = max(draws, key=lambda draw: len(draw.tokens))
-        if scorer.is_unchecked(len(longest.tokens)):
+        if checked and checked.is_unchecked(len(longest.tokens)):
             paths = tuple((token,) for token in sorted(set(longest.tokens[-8:])))
-            scorer([Query(draw.tokens, paths) for draw in (*draws[:3], longest)])
-        return model if scorer.is_fast else None
+            checked([Query(draw.tokens, paths) for draw in (*draws[:3], longest)])
+        return model if checked and checked.is_fast else None
 
     sampler = TransformersSampler(lm.model, lm.tokenizer, lm.device, tree_for)
-    return TokenEngine(_layout(lm), scorer, sampler, lm.max_length, prompts_per_call).noticing_thinking(plain)
+
+    def shrink() -> bool:
+        batch = plain.overrides.get("batch_size_per_gpu", lm.batch_size)
+        batch = 16 if batch == "auto" else batch
+        tokens = model.tokens_per_pass if model else _FEWEST_TOKENS_PER_PASS
+        if batch == sampler.batch_size == 1 and tokens <= _FEWEST_TOKENS_PER_PASS:
+            return False
+        plain.overrides["batch_size_per_gpu"], sampler.batch_size = max(1, batch // 2), max(1, sampler.batch_size // 2)
+        if model:
+            model.tokens_per_pass = max(_FEWEST_TOKENS_PER_PASS, tokens // 2)
+        return True
+
+    prompts //= 1 if model else 4
+    engine = TokenEngine(_layout(lm), checked or plain, sampler, lm.max_length, prompts, prompts // 8, shrink)
+    return engine.noticing_thinking(plain)
 
 
 def _vllm_engine(lm: Any) -> Engine:
@@ -99,33 +112,39 @@ def _vllm_engine(lm: Any) -> Engine:
     scorer = CheckedScorer(
         VllmScorer(generate), PlainScorer(lm, {"batch_size": 1024} if lm.batch_size == 1 else {}), tolerance
     )
-    config = lm.model.llm_engine.vllm_config if lm.data_parallel_size <= 1 else None
-    if config and config.device_config.device_type == "cpu":
+    config = lm.model.llm_engine.vllm_config
+    if config.device_config.device_type == "cpu":
         unchunked = config.scheduler_config.max_num_batched_tokens
         sampler: VllmSampler = CpuVllmSampler(generate, unchunked, config.cache_config.block_size)
     else:
         sampler = VllmSampler(generate)
-    # With data parallelism, lm-eval starts new engines for every call.
-    prompts_per_call = sys.maxsize if lm.data_parallel_size > 1 else 1024
-    engine = TokenEngine(_layout(lm), scorer, sampler, lm.max_length, prompts_per_call)
+    engine = TokenEngine(_layout(lm), scorer, sampler, lm.max_length, 1024, 128)
     return engine.noticing_thinking(VllmScorer(generate))
 
 
 def _api_engine(lm: Any, model_args: dict[str, Any]) -> Engine:
-    from cogbench.harness.api import server_for
+    from cogbench.harness.api import ATTEMPTS_ONCE_CONNECTED, server_for
 
+    # Enough to keep every connection busy until nearly the end of a batch.
+    prompts = max(16, 4 * lm._concurrent)
+    attempts = lm.max_retries if "max_retries" in model_args else max(lm.max_retries, ATTEMPTS_ONCE_CONNECTED)
     # lm-eval's API models drop these arguments, and store add_bos_token=False where the user has said nothing.
     options = SimpleNamespace(**{"think_end_token": getattr(lm, "think_end_token", None), **model_args})
     options.model, options.tokenizer, options.add_bos_token = lm.model, lm.tokenizer, lm.add_bos_token or None
     if is_a(lm, "openai_completions", "LocalChatCompletion") or is_a(lm, "anthropic_llms", "AnthropicChat"):
         template_args = {"enable_thinking": bool(options.think_end_token), **_template_args(options)}
         think_end = options.think_end_token or (THINK_END if template_args["enable_thinking"] else None)
-        return TextEngine("the server's chat template", list, None, server_for(lm, think_end, template_args), think_end)
+        server = server_for(lm, attempts, think_end, template_args)
+        return TextEngine("the server's chat template", list, None, server, think_end, prompts)
     if hasattr(lm.tokenizer, "get_chat_template"):
         layout = _layout(options)
-        return TokenEngine(layout, PlainScorer(lm, {}), FromTokens(server_for(lm, layout.think_end)), lm.max_length, 64)
+        scorer = PlainScorer(lm, {}, once_connected={"max_retries": attempts})
+        sampler = FromTokens(server_for(lm, attempts, layout.think_end))
+        return TokenEngine(layout, scorer, sampler, lm.max_length, prompts, prompts)
     if lm.tokenizer_backend == "tiktoken":
-        return TextEngine("plain text", plain_text, partial(text_loglikelihood, lm), server_for(lm, None), None)
+        return TextEngine(
+            "plain text", plain_text, partial(text_loglikelihood, lm), server_for(lm, attempts, None), None, prompts
+        )
     raise CogbenchError(
         "A completions server does not apply the chat template, so cogbench needs the model's tokenizer. "
         "Add tokenizer_backend=huggingface,tokenizer=NAME to --model_args, or use --model local-chat-completions."

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, NoReturn
 
 from lm_eval.api.model import LM
@@ -31,6 +32,10 @@ class EncoderLM(LM):
 
     def method_for(self, spec: TaskSpec, settings: Settings) -> Method:
         return Encoded(spec, settings, self.checkpoint)
+
+    def use_less_memory(self) -> bool:
+        """The networks shrink their own passes."""
+        return False
 
     def loglikelihood(self, requests: Any) -> NoReturn:
         with clear_errors():
@@ -78,12 +83,15 @@ class Encoded(Method):
     def check(self, engine: Any, questions: Sequence[Question]) -> None:
         texts = {question.item_id: question.text for question in questions}
         self._seen |= {item_id for item_id, text in texts.items() if text_key(text) in self._seen_texts}
+        self._windowed |= {*compress(texts, self._checkpoint.needs_windows([*texts.values()]))}
+
+    def engine_name(self, engine: Any) -> None:
+        return None
 
     def estimate(self, engine: Any, questions: Sequence[Question]) -> list[Estimate]:
         inputs = {pair: row for row, pair in enumerate(dict.fromkeys((one.text, one.profile) for one in questions))}
-        probabilities, windowed = self._checkpoint.predict(*zip(*inputs, strict=True))
+        probabilities, _ = self._checkpoint.predict(*zip(*inputs, strict=True))
         rows = [inputs[one.text, one.profile] for one in questions]
-        self._windowed |= {one.item_id for one, row in zip(questions, rows, strict=True) if windowed[row]}
         return [
             Estimate(probabilities[row, self._positions[one.dimension]], 1, 1)
             for one, row in zip(questions, rows, strict=True)

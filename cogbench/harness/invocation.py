@@ -23,7 +23,10 @@ def _locals_of(module: str, function: str) -> dict[str, Any]:
 
 def _evaluation() -> dict[str, Any]:
     found = _locals_of("lm_eval.evaluator", "simple_evaluate")
-    if from_command_line() and not {"evaluation_tracker", "loaded", "log_samples", "model_args"} <= found.keys():
+    if (
+        from_command_line()
+        and not {"evaluation_tracker", "loaded", "log_samples", "model_args", "use_cache"} <= found.keys()
+    ):
         raise CogbenchError("With this lm-eval, cogbench could not keep Predictions. Install lm_eval==0.4.13.")
     return found
 
@@ -34,6 +37,12 @@ def from_command_line() -> bool:
 
 def logs_samples() -> bool:
     return bool(_evaluation().get("log_samples"))
+
+
+def cache_folder() -> Path | None:
+    """Beside the files of --use_cache."""
+    prefix = _evaluation().get("use_cache")
+    return Path(f"{prefix}_cogbench") if prefix else None
 
 
 def predictions_path(task: str) -> Path | None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import aiohttp
 import numpy as np
 import requests
 from lm_eval.api.instance import Instance
@@ -36,6 +37,7 @@ class PlainScorer:
 
     lm: Any
     overrides: dict[str, Any]
+    once_connected: dict[str, Any] = field(default_factory=dict)
     name: str = "loglikelihood"
 
     def __call__(self, queries: Sequence[Query]) -> Logprobs:
@@ -44,13 +46,14 @@ class PlainScorer:
         try:
             with attributes(self.lm, **self.overrides):
                 results = self.lm._loglikelihood_tokens(tokenized, disable_tqdm=True)
-        except (requests.RequestException, LookupError, TypeError) as error:
+        except (requests.RequestException, aiohttp.ClientError, TimeoutError, LookupError, TypeError) as error:
             if not hasattr(self.lm, "base_url"):
                 raise
             raise CogbenchError(
                 f"The server gave no log-probabilities ({type(error).__name__}). Check `base_url` and `model`. "
                 "If it cannot echo a prompt's log-probabilities, run the task's _sampled variant."
             ) from None
+        self.overrides |= self.once_connected
         return np.array([logprob for logprob, _ in results], dtype=float).reshape(len(queries), -1)
 
 

@@ -1,5 +1,6 @@
 """A cogbench task as lm-eval sees it: a document per situation, and one added request type."""
 
+import json
 import logging
 from collections.abc import Callable
 from functools import partial
@@ -16,8 +17,10 @@ from lm_eval.tasks._yaml_loader import load_yaml
 
 from cogbench.engines.layout import plain_text
 from cogbench.errors import CogbenchError
+from cogbench.files import writing_to
 from cogbench.harness import invocation
-from cogbench.harness.run import DEFAULT_SEED, Answered, Run
+from cogbench.harness.replicas import replicas
+from cogbench.harness.run import DEFAULT_SEED, Answers, Run
 from cogbench.predictions import Predictions
 from cogbench.scoring.labels import label_metrics
 from cogbench.scoring.summary import HIGHER_IS_BETTER, TUNED_METRICS, Scores, caveats
@@ -35,7 +38,6 @@ class Request(Instance):
 
 
 class AppraisalTask(HarnessTask):
-    # Processes are padded to equal numbers of requests of this type.
     OUTPUT_TYPE = REQUEST_TYPE
 
     def __init__(self, config: dict[str, Any]) -> None:
@@ -96,19 +98,17 @@ class AppraisalTask(HarnessTask):
         *,
         limit: int | None = None,
         samples: list[int] | None = None,
-        rank: int = 0,
-        world_size: int = 1,
         system_instruction: str | None = None,
         **_: Any,
     ) -> None:
-        """--cache_requests is passed by: its key knows nothing of templates."""
+        """Every process gets all, for its Team to deal out. --cache_requests would know nothing of templates."""
         with invocation.clear_errors():
             if system_instruction:
                 raise CogbenchError(
                     f"{self.task.name} has its own system message. To change it, give the task a `template`."
                 )
         self._reset()
-        documents = self.doc_iterator(rank=rank, limit=limit, samples=samples, world_size=world_size)
+        documents = self.doc_iterator(limit=limit, samples=samples)
         self._instances = [
             self.construct_requests(doc, self.doc_to_text(doc), doc_id=doc_id) for doc_id, doc in documents
         ]
@@ -118,25 +118,28 @@ class AppraisalTask(HarnessTask):
         request.task = self
         return request
 
-    def prepare(self, lm: LM) -> None:
-        self._run = Run(self.task, lm, self.config.generation_kwargs, self._seed, self.config.metadata)
-        self._run.check(self._situations())
-        self._path = invocation.predictions_path(self.task.name)
+    def prepare(self, models: list[LM]) -> None:
+        self._path, cache = invocation.predictions_path(self.task.name), invocation.cache_folder()
         if self._path:
-            _check_writable(self._path.parent)
+            with writing_to(self._path.parent, "Give another --output_path."):
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                TemporaryFile(dir=self._path.parent).close()
+        # Without --use_cache, the work is still kept until it is in the Predictions.
+        cache = cache or (self._path and self._path.parent / "unfinished")
+        self.run = Run(self.task, models, self.config.generation_kwargs, self._seed, self.config.metadata, cache)
+        self.run.check(self._situations())
 
-    def answer(self, lm: LM) -> dict[int, Answered]:
-        answered = self._run.answer(self._situations(), keep_replies=invocation.logs_samples())
-        shares = lm.gather_object(answered) if lm.world_size > 1 else [answered]
-        if lm.rank == 0:
-            # Now, so that a later task's failure cannot lose it.
-            self._predictions = self._run.collect([one for share in shares for one in share])
-            if self._path:
-                self._predictions.save(self._path)
-                logger.info("Predictions are in %s", self._path)
-        return {one.situation: one for one in answered}
+    def answer(self) -> dict[int, str]:
+        """What --log_samples writes about each situation."""
+        logged = invocation.logs_samples()
+        answers = self.run.answer(self._situations(), keep_replies=logged)
+        self._predictions = self.run.collect(answers)
+        if self._path and self.run.team.is_main:
+            self._predictions.save(self._path)
+            logger.info("Predictions are in %s", self._path)
+        return _samples(self._predictions, answers) if logged else dict.fromkeys(answers, "")
 
-    def process_results(self, doc: dict[str, Any], results: list[Answered]) -> dict[str, str]:
+    def process_results(self, doc: dict[str, Any], results: list[str]) -> dict[str, str]:
         return dict.fromkeys(self.aggregation(), "scored over the whole task")
 
     def aggregation(self) -> dict[str, Callable[[list[str]], Any]]:
@@ -169,14 +172,17 @@ class AppraisalTask(HarnessTask):
         return "N/A" if self._scores[key] is None and key.endswith("_stderr") else self._scores[key]
 
 
-def appraise(lm: LM, requests: list[Request]) -> list[Answered]:
+def appraise(lm: LM, requests: list[Request]) -> list[str]:
     """The added request method. It gets the requests of all the selected tasks, and checks all before it runs any."""
     tasks = list(dict.fromkeys(request.task for request in requests))
-    with invocation.clear_errors():
+    with invocation.clear_errors(), replicas(lm) as models:
         invocation.redact_command_line_secrets()
         for task in tasks:
-            task.prepare(lm)
-        answers = {task: task.answer(lm) for task in tasks}
+            task.prepare(models)
+        answers = {task: task.answer() for task in tasks}
+    for run in (task.run for task in tasks):
+        if run.journal and run.team.is_main and not invocation.cache_folder():
+            run.journal.delete()
     return [answers[request.task][request.doc["position"]] for request in requests]
 
 
@@ -195,9 +201,14 @@ def _load(config: dict[str, Any]) -> Task:
     return Task(merged.to_spec(), merged.path)
 
 
-def _check_writable(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise CogbenchError(f"Cannot write to {folder} ({error.strerror}). Give another --output_path.") from None
+def _samples(predictions: Predictions, answers: Answers) -> dict[int, str]:
+    rows = zip(predictions.rows.to_dict("records"), predictions.values.tolist(), strict=True)
+    return {
+        situation: json.dumps(
+            [
+                row | {"values": values, "replies": replies}
+                for replies, (row, values) in zip(one.replies, rows, strict=False)
+            ]
+        )
+        for situation, one in answers.items()
+    }

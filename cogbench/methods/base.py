@@ -46,6 +46,13 @@ class Method(ABC):
     def scoring_temperature(self) -> float | None:
         return None
 
+    def prompts_per_call(self, engine: Engine) -> int:
+        return engine.prompts_per_call
+
+    def engine_name(self, engine: Engine) -> str | None:
+        """It changes if a fast path is given up."""
+        return self.describe(engine).get("engine")
+
     @abstractmethod
     def check(self, engine: Engine, questions: Sequence[Question]) -> None:
         """Raise now what would otherwise stop the run halfway."""
@@ -81,6 +88,9 @@ class SamplingMethod(Method, Generic[Parsed]):
             grammar=self.grammar(),
             extra=settings.extra_body,
         )
+
+    def prompts_per_call(self, engine: Engine) -> int:
+        return engine.prompts_per_sampling
 
     def grammar(self) -> Grammar | None:
         """What may follow the opening, where an engine can enforce it."""

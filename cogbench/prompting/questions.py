@@ -1,10 +1,11 @@
 """The questions that a task puts to a model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cogbench.errors import CogbenchError, listing
 from cogbench.files import json_hash
@@ -68,6 +69,18 @@ class Questionnaire:
     def count(self, situation: int) -> int:
         survey = self._survey
         return int(survey.counts[situation].sum() if self._per_rater else survey.rated[situation].sum())
+
+    def keys(self, situations: Sequence[int]) -> pd.DataFrame:
+        """The `key` of each question about these situations, in the survey's order."""
+        survey = self._survey
+        owner = survey.responses["situation"].to_numpy() if self._per_rater else np.arange(len(survey.situations))
+        rated = survey.points != MISSING if self._per_rater else survey.rated
+        unit, dimension = np.nonzero(rated & np.isin(owner, situations)[:, None])
+        keys = {
+            "item_id": survey.situations.index[owner[unit]],
+            "dimension": pd.Index(survey.dimension_names)[dimension],
+        }
+        return pd.DataFrame(keys | ({"rater": pd.Index(self._raters)[unit]} if self._per_rater else {}))
 
     def about(self, situation: int) -> Iterator[Question]:
         survey, item_id = self._survey, self._situations[situation]["item_id"]

@@ -19,9 +19,12 @@ from cogbench.predictions import Predictions
 from cogbench.prompting.questions import prompts_hash
 from cogbench.publishing.records import Track, public, system_of, track_of
 from cogbench.scoring.baselines import BASELINES
+from cogbench.scoring.cell_scores import CELL_METRICS
+from cogbench.scoring.summary import Evaluation
 from cogbench.task import Task, list_tasks, load_task
 
 FORMAT_VERSION = 1
+_ALWAYS_SCORED = (*CELL_METRICS, "cramer_stderr", "skill", "valid_rate", "failed_cells")
 # Some figures are seeded estimates, and another NumPy may draw other numbers.
 _TOLERANCES = {"mean_mae": 1e-3, "var_mae": 1e-3}
 
@@ -78,6 +81,8 @@ def publish(runs: list[Predictions], folder: Path, name: str | None, *, replacin
         if not (system := name or system_of(run.provenance)):
             raise CogbenchError(f"{run.source} does not name its model. Give --name.")
         path = _path(folder, run.provenance, system)
+        if path.stem.lower() in BASELINES and path.stem != run.provenance.get("baseline"):
+            raise CogbenchError(f"{system} is the name of a baseline. Give another --name.")
         if path in planned:
             raise CogbenchError(f"{planned[path][0].source} and {run.source} are the same system and task. Give one.")
         if path.exists() and not replacing:
@@ -108,13 +113,16 @@ def verify(path: Path) -> None:
     fresh = _bundle(stored, bundle.system)
     differing = [key for key in Bundle.model_fields if key != "scores" and getattr(fresh, key) != getattr(bundle, key)]
     # A later release may add metrics, which an older bundle lacks.
-    for key in {"cramer", *bundle.scores}:
+    for key in dict.fromkeys([*_ALWAYS_SCORED, *bundle.scores]):
         ours, theirs = fresh.scores.get(key), bundle.scores.get(key)
         tolerance = _TOLERANCES.get(key.removesuffix("_stderr").removesuffix("_tuned"), 1e-6)
         if ours != theirs and (ours is None or theirs is None or not math.isclose(ours, theirs, abs_tol=tolerance)):
             differing.append(key)
     if differing:
         raise CogbenchError(f"{path} does not follow from its predictions: {listing(differing)}. Publish it again.")
+
+
+_builtin_tasks = cache(list_tasks)
 
 
 @cache
@@ -139,7 +147,7 @@ def _check_publishable(run: Predictions) -> None:
         raise CogbenchError(f"{source} is a run of the embedded sample, which is model-labelled and no benchmark.")
     if run.partial:
         raise CogbenchError(f"{source} is a partial run. Run the whole task, without --limit or --samples.")
-    if name not in list_tasks():
+    if name not in _builtin_tasks() or "method" not in made:
         raise CogbenchError(f"{source} is not a run of a built-in task, so others could not check it.")
     expected = _identity(_task(name))
     if "baseline" not in made:
@@ -148,6 +156,7 @@ def _check_publishable(run: Predictions) -> None:
         raise CogbenchError(f"{source} differs from today's {name} in {listing(differing)}. Run the task again.")
     if made.get("texts_seen_in_training"):
         raise CogbenchError(f"{source} is from an encoder that was trained on texts of {name}, so it is no test.")
+    Evaluation(_task(name).survey, run)
 
 
 def _path(folder: Path, provenance: dict[str, Any], system: str) -> Path:

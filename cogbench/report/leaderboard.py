@@ -1,7 +1,7 @@
 """The leaderboard, as a page and as a part of the README."""
 
 import re
-from itertools import groupby
+from itertools import chain, groupby
 
 import pandas as pd
 
@@ -18,16 +18,27 @@ READING_THE_SCORES = (
     "Reported rows are a paper's figures, in the columns that they are comparable with: an LLM at its best temperature "
     "stands under the tuned ones. Calibrated systems have learnt from the readers' ratings, so they are a track apart."
 )
-_METRICS = ("cramer", "skill", "f1_micro", *PANEL_METRICS, *TUNED_METRICS, "profile_gain", "valid_rate")
+_METRICS = (
+    "cramer",
+    "skill",
+    "f1_micro",
+    *chain(*zip(PANEL_METRICS, TUNED_METRICS, strict=True)),
+    "profile_gain",
+    "valid_rate",
+)
 _IN_README = re.compile(r"(?<=<!-- leaderboard -->\n).*?(?=<!-- /leaderboard -->)", re.DOTALL)
 
 
 def score_table(name: str, title: str, rows: list[Row], metrics: tuple[str, ...] = _METRICS) -> Table:
     frame = pd.DataFrame(rows)
-    frame["system"] += frame["measured"].map({True: "", False: " (reported)"})
-    numbers = [metric + suffix for metric in metrics for suffix in ("", "_stderr")]
-    frame = frame.reindex(columns=["system", "track", *numbers, "method", "source"])
-    return Table(name, title, frame.astype(dict.fromkeys(numbers, float)))
+    frame = frame.reindex(
+        columns=["system", "track", *(one + suffix for one in metrics for suffix in ("", "_stderr")), "source"]
+    )
+    frame = frame.astype(dict.fromkeys(frame.columns[2:-1], float)).assign(system=[*map(_label, rows)])
+    for metric in metrics:
+        situations = pd.Series([row.get("situations") for row in rows], dtype=float)
+        frame[f"{metric}_situations"] = situations.where(frame[f"{metric}_stderr"].notna())
+    return Table(name, title, frame)
 
 
 def page(rows: list[Row]) -> str:
@@ -45,6 +56,16 @@ def with_tables(readme: str, rows: list[Row]) -> str:
         if any(row["measured"] for row in own)
     ]
     return _IN_README.sub(lambda _: "".join(parts), readme)
+
+
+def _label(row: Row) -> str:
+    notes = {
+        row["method"]: row["method"] not in (None, "exact", "encoder", "baseline"),
+        f"{row.get('failed_cells')} failed cells": row.get("failed_cells"),
+        "reported": not row["measured"],
+    }
+    said = ", ".join(note for note in notes if notes[note])
+    return f"{row['system']} ({said})" if said else str(row["system"])
 
 
 def _boards(rows: list[Row]) -> dict[str, list[Row]]:

@@ -172,7 +172,7 @@ class Report:
         return Section(
             "Modality",
             "As Table A3, over the whole task: situations by how many ratings at least two people chose. With none, a "
-            "cell is flat. A cell with one rater is not counted.",
+            "cell is flat. A cell with one rater is not counted. The rule suits small panels only.",
             tables=[Table("modality", "Modes of the people's ratings", frame)],
         )
 
@@ -208,7 +208,8 @@ class Report:
         frames["prior"] = breakdowns.scores_by(self.baselines["prior"], kinds)
         return Section(
             title,
-            "People agree where their ratings span at most a quarter of the scale, and split from three quarters. "
+            "People agree where their standard deviation is at most a quarter of the largest possible, and split "
+            "from half of it. "
             "Cells are sorted by the very ratings that they are scored on, so compare systems within a kind of cell, "
             "and not the kinds with each other.",
             tables=[Table("consensus", "Scores by kind of cell", _stacked(frames, "people"))],
@@ -252,5 +253,5 @@ def _side_by_side(frame: pd.DataFrame, index: str, column: str) -> pd.DataFrame:
 
 
 def _estimates(system: Evaluation, names: list[str]) -> pd.DataFrame:
-    values = [[system.scores[name], system.scores[f"{name}_stderr"]] for name in names]
-    return pd.DataFrame(values, names, ["value", "value_stderr"], dtype=float)
+    values = [[system.scores[key] for key in (name, f"{name}_stderr", "situations")] for name in names]
+    return pd.DataFrame(values, names, ["value", "value_stderr", "value_situations"], dtype=float)

@@ -7,10 +7,10 @@ from numbers import Integral
 from typing import Any
 
 import pandas as pd
+from scipy.special import stdtrit
 
 from cogbench.spreadsheets import to_csv
 
-Z_95 = 1.96
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -32,7 +32,10 @@ class Cell:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A column `X_stderr` is shown within `X`, as its 95% interval. CSV keeps the two apart."""
+    """A column `X_stderr` is shown within `X`, as its 95% interval. CSV keeps the two apart.
+
+    The interval is Student's, for `X_situations` clusters.
+    """
 
     name: str
     title: str
@@ -41,10 +44,8 @@ class Table:
 
     @cached_property
     def header(self) -> list[str]:
-        shown = [
-            name for name in self.frame.columns if name.removesuffix("_stderr") == name or name[:-7] not in self.frame
-        ]
-        return [name for name in shown if self.frame[name].notna().any()]
+        within = {name + suffix for name in self.frame.columns for suffix in ("_stderr", "_situations")}
+        return [name for name in self.frame.columns if name not in within and self.frame[name].notna().any()]
 
     @cached_property
     def numeric(self) -> list[bool]:
@@ -53,7 +54,7 @@ class Table:
     @cached_property
     def rows(self) -> list[list[Cell]]:
         records = self.frame.to_dict("records")
-        return [[_cell(record[name], record.get(f"{name}_stderr")) for name in self.header] for record in records]
+        return [[_cell(record, name) for name in self.header] for record in records]
 
     def exports(self) -> dict[str, bytes]:
         forms = {"csv": to_csv(self.frame.dropna(axis=1, how="all")), "md": self.markdown(), "tex": self.latex()}
@@ -78,11 +79,14 @@ class Table:
         return [[" ".join(text.split()) for text in line] for line in lines]
 
 
-def _cell(value: Any, error: float | None) -> Cell:
+def _cell(record: dict[Any, Any], name: str) -> Cell:
+    value, error = record[name], record.get(f"{name}_stderr")
     if isinstance(value, str):
         return Cell(value)
     if pd.isna(value):
         return Cell("")
     if isinstance(value, Integral):
         return Cell(f"{value:,}", float(value))
-    return Cell(f"{value:z.3f}" + ("" if error is None or pd.isna(error) else f" ± {Z_95 * error:.3f}"), value)
+    if pd.isna(error):
+        return Cell(f"{value:z.3f}", value)
+    return Cell(f"{value:z.3f} ± {error * stdtrit(record[f'{name}_situations'] - 1, 0.975):.3f}", value)

@@ -88,7 +88,7 @@ def hard_labels(survey: Survey, aligned: Aligned, cells: CellScores) -> Ints:
 
 def label_metrics(survey: Survey) -> list[str]:
     classes = ("micro", "macro", *_keys(survey.dimension_names)) if survey.scale.size == 2 else ()
-    kappas = [f"kappa_{name}" for name in _keys(list(survey.annotators))]
+    kappas = [f"kappa_{name}" for name in _rater_keys(survey)]
     return [*(f"{measure}_{name}" for measure in MEASURES for name in classes), *kappas]
 
 
@@ -97,9 +97,15 @@ def label_scores(survey: Survey, aligned: Aligned, cells: CellScores) -> dict[st
     labels, points, scores = hard_labels(survey, aligned, cells), survey.scale.size, {}
     if points == 2:
         scores = classification(tallies(confusion(labels, survey.majority, 2))[:, :, 1], _keys(survey.dimension_names))
-    for name, own in zip(_keys(list(survey.annotators)), survey.annotators.values(), strict=True):
+    for name, own in zip(_rater_keys(survey), survey.annotators.values(), strict=True):
         scores[f"kappa_{name}"] = mean_kappa(confusion(labels, own, points))
     return scores
+
+
+def _rater_keys(survey: Survey) -> list[str]:
+    """A long id may be a platform's worker id, which has no place in published scores."""
+    names = sorted(survey.annotators)
+    return _keys([name if len(name) <= 10 else f"rater{names.index(name) + 1}" for name in survey.annotators])
 
 
 def _keys(names: Sequence[str]) -> list[str]:

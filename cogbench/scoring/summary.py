@@ -47,6 +47,17 @@ class Evaluation:
     def per_cell(self) -> dict[str, Floats]:
         return self.cells.metrics()
 
+    @property
+    def failed_cells(self) -> int:
+        return len(np.unique(self.aligned.cell[self.cells.failed_rows]))
+
+    @property
+    def valid_rate(self) -> Estimate:
+        if "valid" not in (rows := self.aligned.predictions.rows):
+            return None, None
+        valid, asked = rows[["valid", "asked"]].to_numpy(float).T
+        return clustered_ratio(valid, asked, self.aligned.situation[self.aligned.cell])
+
     @cached_property
     def scores(self) -> Scores:
         """One flat dictionary: each metric, its `_stderr`, and details. What is undefined is None."""
@@ -63,13 +74,10 @@ class Evaluation:
         estimates["skill"] = (None if ratio is None else 1 - ratio, error)
         if predictions.per_rater:
             estimates["profile_gain"] = clustered_mean(cells.profile_gain(), situation)
-        estimates["valid_rate"] = (None, None)
-        if "valid" in predictions.rows:
-            valid, asked = predictions.rows[["valid", "asked"]].to_numpy(float).T
-            estimates["valid_rate"] = clustered_ratio(valid, asked, situation[aligned.cell])
+        estimates["valid_rate"] = self.valid_rate
         scores = flattened(estimates | label_scores(survey, aligned, cells))
         scores["tuned_temperature"] = None if temperatures is None else float(np.median(temperatures))
-        scores |= _details(aligned, cells)
+        scores |= _details(aligned, cells, self.failed_cells)
         if survey.scale.size == 2:
             scores["tied_cells"] = int(np.sum(survey.majority[aligned.position, aligned.dimension] == MISSING))
         return scores | {"partial": scores["situations"] < len(survey.situations)}
@@ -87,12 +95,17 @@ def flattened(estimates: dict[str, Estimate]) -> Scores:
     }
 
 
+def reply_caveats(failed_cells: int, rate: float | None) -> list[str]:
+    notes = {
+        f"{failed_cells:,} cells lack a valid reply, and are scored as uniform.": failed_cells,
+        "The model rarely answers in the format (valid_rate), so the scores say little about it.": rate and rate < 0.1,
+    }
+    return [note for note in notes if notes[note]]
+
+
 def caveats(scores: Scores) -> list[str]:
     """What a reader of these scores should know."""
-    rate = scores["valid_rate"]
     notes = {
-        f"{scores['failed_cells']:,} cells lack a valid reply, and are scored as uniform.": scores["failed_cells"],
-        "The model rarely answers in the format (valid_rate), so the scores say little about it.": rate and rate < 0.1,
         f"On {scores.get('tied_cells', 0):,} cells the raters tie, so precision, recall and F1 leave them out.": (
             scores.get("tied_cells")
         ),
@@ -101,7 +114,7 @@ def caveats(scores: Scores) -> list[str]:
             scores["cramer"] is not None and scores["skill"] is None
         ),
     }
-    return [note for note, applies in notes.items() if applies]
+    return reply_caveats(scores["failed_cells"], scores["valid_rate"]) + [note for note in notes if notes[note]]
 
 
 def clustered_mean(values: Floats, cluster: Ints) -> Estimate:
@@ -131,7 +144,7 @@ def _tuned_temperatures(aligned: Aligned) -> Floats | None:
     return TEMPERATURES[elsewhere.round(9).argmin(axis=0)]
 
 
-def _details(aligned: Aligned, cells: CellScores) -> Scores:
+def _details(aligned: Aligned, cells: CellScores, failed_cells: int) -> Scores:
     predicted, human = cells.pooled_probabilities(), aligned.human
     points, raters = np.arange(human.shape[1]), human.sum(axis=1)
     predicted_variance = moments(predicted @ points, predicted @ points**2, 1)[1][raters > 1]
@@ -140,7 +153,7 @@ def _details(aligned: Aligned, cells: CellScores) -> Scores:
     return {
         "wasserstein_direct": float(abs(proper_metrics.cdf(predicted) - proper_metrics.cdf(human)).sum(axis=1).mean()),
         "var_correlation": float(np.corrcoef(predicted_variance, human_variance)[0, 1]) if varies else None,
-        "failed_cells": len(np.unique(aligned.cell[cells.failed_rows])),
+        "failed_cells": failed_cells,
         "short_cells": int(((cells.samples > 0) & (cells.samples < raters)).sum()),
         "cells": len(human),
         "situations": int(aligned.situation.max()) + 1,
