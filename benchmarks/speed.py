@@ -97,7 +97,7 @@ class Bench:
         """Situations from all over the corpus."""
         task = load_task(name)
         chosen = ((np.arange(count) + 0.5) * len(task.survey.situations) / count).astype(int).tolist()
-        return Run(task, self.lm, {}), chosen, [one for i in chosen for one in task.questionnaire.about(i)]
+        return Run(task, [self.lm], {}), chosen, [one for i in chosen for one in task.questionnaire.about(i)]
 
 
 def _row(case: str, prompts: int, against: str, stock: float, ours: float, note: str = "") -> None:

@@ -10,7 +10,9 @@ from models import SMOL, biased_lm, brute_force, real_lm, tiny_lm, tiny_tokenize
 from studies import CSV, study
 
 from cogbench import CogbenchError, load_task, predict
+from cogbench.engines.kernels import plain_norms
 from cogbench.engines.prefix_tree import PrefixTree
+from cogbench.engines.sparse_attention import sparse_attention
 from cogbench.engines.tree_model import TreeModel
 from cogbench.harness.run import Run
 
@@ -91,6 +93,18 @@ def test_profiles_and_long_texts(tmp_path):
     assert_literal(tiny_lm(), study(tmp_path, CSV.replace("NA", "It went on and on. " * 100)))
 
 
+@given(st.integers(1, 70), st.integers(0, 40), st.sampled_from([1, 3]), st.floats(0.02, 1), st.integers(0, 99))
+def test_sparse_attention_equals_dense_under_any_mask(queries, earlier, group, density, seed):
+    torch.manual_seed(seed)
+    query, (key, value) = torch.randn(1, 2 * group, queries, 4), torch.randn(2, 1, 2, earlier + queries, 4)
+    visible = (torch.rand(queries, earlier + queries) < density) | torch.eye(earlier + queries, dtype=bool)[earlier:]
+    mask = torch.where(visible, 0, torch.finfo().min)[None, None]
+    dense = torch.nn.functional.scaled_dot_product_attention(query, key, value, mask, scale=0.3, enable_gqa=True)
+    assert torch.allclose(
+        sparse_attention(None, query, key, value, mask, scaling=0.3)[0], dense.transpose(1, 2), atol=1e-5
+    )
+
+
 def test_the_check_catches_a_model_that_the_tree_gets_wrong(monkeypatch, caplog):
     monkeypatch.setattr("cogbench.engines.tree_model.why_not_tree", lambda _: None)
     assert_literal(tiny_lm("lfm2", config=HYBRID), engine="loglikelihood")
@@ -128,6 +142,7 @@ def test_bfloat16_gives_nearly_the_same_scores():
 @pytest.mark.parametrize(("architecture", "config"), [("llama", {}), ("gemma3_text", MIXED)])
 def test_cuda(architecture, config):
     lm = tiny_lm(architecture, config=config, device="cuda")
+    assert bool(plain_norms(lm.model)) == (architecture == "llama"), "Gemma's norms add 1 to their weights"
     assert_literal(lm)
     assert predict("cogapp_sample_pairrank", lm, 1).rows["valid"].min() == 30
 

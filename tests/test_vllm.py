@@ -15,7 +15,7 @@ import pytest
 import requests
 from lm_eval.models.openai_completions import LocalChatCompletion, LocalCompletionsAPI
 from lm_eval.utils import simple_parse_args_string
-from models import SMOL, brute_force, real_lm, require
+from models import SMOL, brute_force, real_lm, require, tiny_lm
 from scipy.stats import chisquare
 from studies import lm_eval, study
 from transformers import AutoTokenizer, MistralConfig
@@ -150,3 +150,24 @@ def test_a_chat_server_varies_its_samples_and_repeats_a_run(server, narrow_model
     first, again = (run.answer([0], keep_replies=True)[0].replies[0] for _ in range(2))
     assert first == again
     assert len(set(first[:8])) > 4
+
+
+def test_ray_replicas_start_once_and_equal_one_process(tmp_path, monkeypatch):
+    pytest.importorskip("ray")
+    lm = tiny_lm(config={"hidden_size": 64, "head_dim": 32, "num_attention_heads": 2, "num_key_value_heads": 1})
+    lm.model.save_pretrained(tmp_path / "model")
+    lm.tokenizer.save_pretrained(tmp_path / "model")
+    # The first keeps Ray on the loopback address.
+    for name in ("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "RAY_USAGE_STATS_ENABLED", "RAY_DEDUP_LOGS"):
+        monkeypatch.setenv(name, "0")
+    done = lm_eval(
+        *("--model", "vllm", "--model_args", f"pretrained=model,data_parallel_size=2,{ARGUMENTS}", "--limit", 5),
+        *("--tasks", "cogapp_sample,cogapp_sample_demo_traits", "--output_path", "out"),
+        cwd=tmp_path,
+    )
+    assert done.returncode == 0, done.stderr
+    assert (done.stdout + done.stderr).count("Initializing a V1 LLM engine") == 2
+    for name in ("cogapp_sample", "cogapp_sample_demo_traits"):
+        shared = Predictions.load(next(tmp_path.glob(f"out/*/predictions_{name}_2*")))
+        assert shared.provenance["engine"] == "vLLM prefix cache"
+        assert shared.values == pytest.approx(predict(name, lm, 5).values, abs=1e-3)

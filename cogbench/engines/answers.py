@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import takewhile
 
 import numpy as np
@@ -27,11 +28,12 @@ class Query:
     def length(self) -> int:
         return len(self.context) + max(map(len, self.paths))
 
-    @property
-    def stems(self) -> list[Path]:
-        """The fewest continuations of the context that the model must read to score every path."""
-        stems = {path[:-1] for path in self.paths}
-        return sorted(stems - {stem[:length] for stem in stems for length in range(len(stem))})
+
+@cache
+def stems(paths: tuple[Path, ...]) -> list[Path]:
+    """The fewest continuations of a context that the model must read to score every path."""
+    before_last = {path[:-1] for path in paths}
+    return sorted(before_last - {stem[:length] for stem in before_last for length in range(len(stem))})
 
 
 def build_queries(layout: Layout, texts: Sequence[str], answers: Sequence[str]) -> list[Query]:

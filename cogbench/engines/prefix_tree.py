@@ -17,22 +17,24 @@ class PrefixTree:
     """
 
     def __init__(self, sequences: Sequence[list[int]], tail: int = 1) -> None:
-        tokens, depths, closed = [], [], []
+        arrays = [np.array(sequence, dtype=">u4") for sequence in sequences]
+        # As big-endian bytes they sort in the same order, and far faster.
+        order = sorted(range(len(arrays)), key=lambda index: arrays[index].tobytes())
         self.tails = np.empty((len(sequences), tail), dtype=np.int64)
-        previous = path = np.empty(0, dtype=np.int64)
-        count = 0
-        for index in sorted(range(len(sequences)), key=sequences.__getitem__):
-            sequence = np.array(sequences[index], dtype=np.int64)
-            overlap = min(len(sequence), len(previous))
-            shared = int(np.argmax(np.append(sequence[:overlap] != previous[:overlap], True)))
-            closed.append((path[shared:].copy(), count))
-            tokens.append(sequence[shared:].copy())
-            depths.append(np.arange(shared, len(sequence)))
-            path = np.concatenate([path[:shared], count + np.arange(len(sequence) - shared)])
+        numbers = np.arange(max(tail, *map(len, arrays)))
+        tokens, depths, closed, path, previous, count = [], [], [], numbers.copy(), arrays[0][:0], 0
+        for index in order:
+            sequence = arrays[index]
+            differing = (sequence[: len(previous)] != previous[: len(sequence)]).nonzero()[0]
+            shared = int(differing[0]) if len(differing) else min(len(sequence), len(previous))
+            closed.append((path[shared : len(previous)].copy(), count))
+            tokens.append(sequence[shared:])
+            depths.append(numbers[shared : len(sequence)])
+            path[shared : len(sequence)] = depths[-1] + (count - shared)
             count += len(sequence) - shared
-            self.tails[index] = path.take(np.arange(len(path) - tail, len(path)), mode="clip")
+            self.tails[index] = path.take(numbers[:tail] + (len(sequence) - tail), mode="clip")
             previous = sequence
-        self.tokens, self.depths = np.concatenate(tokens), np.concatenate(depths)
+        self.tokens, self.depths = np.concatenate(tokens).astype(np.int64), np.concatenate(depths)
         self.ends = np.full(count, count)
         for nodes, end in closed:
             self.ends[nodes] = end

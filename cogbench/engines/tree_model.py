@@ -10,12 +10,16 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import DynamicCache
 
-from cogbench.engines.cpu_linear import fast_linear
+from cogbench.engines import sparse_attention
+from cogbench.engines.kernels import fast_linear, fused, plain_norms
 from cogbench.engines.prefix_tree import Nodes, PrefixTree
 
 _MASKED_KINDS = {"full_attention", "sliding_attention"}
+# Not cuDNN, which builds a plan for every new shape, and nearly every pass has one.
+_ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def why_not_tree(model: Any) -> str | None:
@@ -45,8 +49,10 @@ class Memory:
 
     def keep(self, flags: NDArray[np.bool_]) -> None:
         count = int(flags.sum())
-        index = slice(count) if flags[:count].all() else torch.from_numpy(np.flatnonzero(flags))
+        kept = torch.from_numpy(np.flatnonzero(flags))
         for layer in self.cache.layers:
+            # Without waiting for a GPU, which is still at work on the last pass.
+            index = slice(count) if flags[:count].all() else kept.to(layer.keys.device, non_blocking=layer.keys.is_cuda)
             layer.keys, layer.values = layer.keys[:, :, index], layer.values[:, :, index]
         self.positions = self.positions[flags]
 
@@ -56,23 +62,26 @@ class TreeModel:
         self.model = model.get_base_model() if hasattr(model, "get_base_model") else model
         self.device, self._autocast = device, autocast
         config = self.model.config.get_text_config()
+        self._is_split = len({weight.device for weight in self.model.parameters()}) > 1
+        self._norms = plain_norms(self.model)
         self._window = getattr(config, "sliding_window", None)
         self._layer_kinds = set(getattr(config, "layer_types", None) or ())
         self._cache_argument = (
             "cache" if "cache" in inspect.signature(self.model.forward).parameters else "past_key_values"
         )
-        # The mask is dense, so attention costs more in a long pass. A GPU needs a long one to be kept busy.
+        # A longer pass makes better use of matrix units, and its mask grows with the square.
         self.tokens_per_pass = 384 if device.type == "cpu" else 2048
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Flash attention takes no custom mask, so PyTorch's own attention stands in."""
+        """Flash attention takes no custom mask. Eager attention stays, since a model may have its reasons for it."""
         attention = self.model.config._attn_implementation
-        swap = attention not in ("sdpa", "eager")
+        stand_in = sparse_attention.NAME if getattr(self.model, "_supports_attention_backend", False) else "sdpa"
+        swap = attention not in ("eager", stand_in)
         if swap:
-            self.model.set_attn_implementation("sdpa")
+            self.model.set_attn_implementation(stand_in)
         try:
-            with torch.inference_mode(), self._kernels():
+            with torch.inference_mode(), self._kernels(), fused(self._norms), sdpa_kernel(_ATTENTION_KERNELS):
                 yield
         finally:
             if swap:
@@ -95,7 +104,8 @@ class TreeModel:
             input_ids=self._tensor(tokens)[None],
             position_ids=self._tensor(positions)[None],
             attention_mask=self._masks(visible, positions, memory.positions),
-            logits_to_keep=rows,  # Not a tensor, since the last layer may be on another device.
+            # An array would make the processor wait for the GPU, but the last layer may be on another one.
+            logits_to_keep=rows if self._is_split else self._tensor(rows),
             use_cache=True,
             **{self._cache_argument: memory.cache},
         ).logits[0]
@@ -115,7 +125,7 @@ class TreeModel:
         return mask.masked_fill_(~self._tensor(visible), torch.finfo(dtype).min)[None, None]
 
     def _tensor(self, array: NDArray[Any]) -> torch.Tensor:
-        return torch.from_numpy(array).to(self.device)
+        return torch.from_numpy(array).to(self.device, non_blocking=self.device.type == "cuda")
 
 
 class TreeWalk:

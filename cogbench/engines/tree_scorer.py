@@ -1,13 +1,14 @@
 """Answer probabilities from transformers, reading each distinct prefix once."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 import torch
 
-from cogbench.engines.answers import Query
+from cogbench.engines.answers import Path, Query, stems
 from cogbench.engines.interface import Logprobs
-from cogbench.engines.prefix_tree import PrefixTree
+from cogbench.engines.prefix_tree import Nodes, PrefixTree
 from cogbench.engines.tree_model import TreeModel, TreeWalk, float32_logits
 
 
@@ -19,24 +20,31 @@ class TreeScorer:
 
     def __call__(self, queries: Sequence[Query]) -> Logprobs:
         sequences: list[list[int]] = []
-        # Each term of each path's sum: (path number, sequence, distance from the sequence's end, token).
         terms = []
         for number, query in enumerate(queries):
-            stems = {stem: len(sequences) + i for i, stem in enumerate(query.stems)}
-            sequences += [query.context + list(stem) for stem in stems]
-            for slot, path in enumerate(query.paths, number * len(query.paths)):
-                stem = next(stem for stem in stems if stem[: len(path) - 1] == path[:-1])
-                terms += [(slot, stems[stem], len(stem) - step, token) for step, token in enumerate(path)]
-        slots, sequence, back, tokens = np.array(terms).T
+            terms.append(np.add(_terms(query.paths), [number * len(query.paths), len(sequences), 0, 0]))
+            sequences += [query.context + list(stem) for stem in stems(query.paths)]
+        slots, sequence, back, tokens = np.concatenate(terms).T
         tree = PrefixTree(sequences, tail=back.max() + 1)
         nodes, row = np.unique(tree.tails[sequence, -1 - back], return_inverse=True)
         vocabulary, column = np.unique(tokens, return_inverse=True)
 
+        columns = torch.from_numpy(vocabulary).to(self._model.device)
         walk, found = TreeWalk(self._model, tree), []
         with self._model.running(), float32_logits(self._model.model, vocabulary.tolist()):
             while walk.done < len(tree):
                 logits = walk.advance(len(tree), nodes).float()
-                found.append(logits[:, vocabulary] - logits.logsumexp(dim=1, keepdim=True))
+                found.append(logits[:, columns.to(logits.device)] - logits.logsumexp(dim=1, keepdim=True))
                 walk.forget_finished_branches()
         logprobs = torch.cat(found).cpu().numpy()[row, column]
         return np.bincount(slots, logprobs).astype(float).reshape(len(queries), -1)
+
+
+@cache
+def _terms(paths: tuple[Path, ...]) -> Nodes:
+    """Each term of each path's sum: (path, stem, distance from the stem's end, token)."""
+    terms = []
+    for slot, path in enumerate(paths):
+        number, stem = next(pair for pair in enumerate(stems(paths)) if pair[1][: len(path) - 1] == path[:-1])
+        terms += [(slot, number, len(stem) - step, token) for step, token in enumerate(path)]
+    return np.array(terms)

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 
-from cogbench.engines.cpu_linear import fast_linear
+from cogbench.engines.kernels import fast_linear
 from cogbench.engines.memory import with_less_memory
 from cogbench.errors import CogbenchError, excerpt
 from cogbench.finetune.network import Network

@@ -82,7 +82,8 @@ class Network(nn.Module):
     def pretrained(cls, name: str, recipe: Recipe, shape: Shape) -> Self:
         try:
             # transformers would keep a checkpoint's half precision, in which AdamW's small steps vanish or overflow.
-            encoder = AutoModel.from_pretrained(name, dtype=torch.float32)
+            # On a GPU it would also fetch kernels from the hub, and stop where a cluster is offline.
+            encoder = AutoModel.from_pretrained(name, dtype=torch.float32, use_kernels=False)
         except (OSError, ValueError) as error:
             raise CogbenchError(f"Cannot load the weights of {name!r}: {error}") from None
         return cls(encoder, AutoTokenizer.from_pretrained(name), recipe, shape)

@@ -34,6 +34,8 @@ logger = logging.getLogger(__name__)
 DEFAULT_SEED = 1234
 # So many replies without a valid one mean a fault in the set-up, which need not be paid for 25,200 times.
 _HOPELESS_REPLIES = 5_000
+# From the check for the run. More are rendered twice, so that memory does not grow with the task.
+_PROMPTS_KEPT = 26_000
 
 Answers = dict[int, Answered]
 
@@ -61,10 +63,15 @@ class Run:
             self._engines = [engine_for(one, model_args) for one in models]
         self.journal = cache and Journal(cache / f"{task.name}-{self._identity(model_args)[:24]}")
         self._valid = self._asked = 0.0
+        self._rendered: dict[int, list[Question]] = {}
 
     def check(self, situations: Sequence[int]) -> None:
+        room = _PROMPTS_KEPT
         for batch in self._share(situations):
-            self._method.check(self._engines[0], [one for i in batch for one in self.task.questionnaire.about(i)])
+            asked = {i: self._questions(i) for i in batch}
+            self._method.check(self._engines[0], [one for own in asked.values() for one in own])
+            if (room := room - sum(map(len, asked.values()))) >= 0:
+                self._rendered |= asked
 
     def answer(self, situations: Sequence[int], *, keep_replies: bool = False) -> Answers:
         """Every process gets all the answers."""
@@ -84,7 +91,7 @@ class Run:
         def work(engine: Any) -> None:
             try:
                 for batch in iter(next_batch, None):
-                    asked = {i: list(self.task.questionnaire.about(i)) for i in batch}
+                    asked = {i: self._questions(i) for i in batch}
                     keys = {i: _keys(questions) for i, questions in asked.items()}
                     new = self._ask(engine, {i: asked[i] for i in batch if keys[i][0] not in stored}, keys)
                     with lock:
@@ -134,6 +141,9 @@ class Run:
             provenance=provenance,
             source=f"the run of {spec.task}",
         )
+
+    def _questions(self, situation: int) -> list[Question]:
+        return self._rendered.pop(situation, None) or list(self.task.questionnaire.about(situation))
 
     def _ask(self, engine: Any, asked: dict[int, list[Question]], keys: dict[int, tuple[str, str]]) -> Answers:
         if not (questions := [one for own in asked.values() for one in own]):
