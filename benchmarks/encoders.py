@@ -1,7 +1,4 @@
-"""One pass for all dimensions against one pass per statement, with the same encoder, texts and training loop.
-
-python benchmarks/encoders.py [ENCODER]
-"""
+"""One pass for all dimensions against one pass per statement, with the same encoder, texts and training loop."""
 
 import sys
 import time
@@ -17,7 +14,7 @@ from cogbench.finetune.network import Network, Shape
 from cogbench.finetune.recipe import load_recipe
 from cogbench.finetune.splits import Splits, load_splits
 
-TEXTS = 192
+TEXTS = 128
 
 
 def seconds(architecture: str, encoder: str, splits: Splits, texts: int) -> tuple[float, float]:
@@ -26,25 +23,21 @@ def seconds(architecture: str, encoder: str, splits: Splits, texts: int) -> tupl
     statements = tuple(dimension.statement for dimension in splits.survey.dimensions)
     network = Network.pretrained(encoder, recipe, Shape(statements, splits.survey.scale.size, 0))
     examples = [splits.train[i] for i in np.random.default_rng(0).permutation(len(splits.train))[:texts]]
-    passes = []
-    network.register_forward_pre_hook(lambda *_: passes.append(time.perf_counter()))
+    start = time.perf_counter()
     with TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
-        fit(network, examples, examples[:1], Path(folder), seed=0)
-    training = passes[-1] - passes[0]  # The last pass is the validation text's.
+        fit(network, examples, [], Path(folder), seed=0)
+    training = time.perf_counter() - start
     start = time.perf_counter()
     distributions_of(network.eval(), examples)
     return training, time.perf_counter() - start
 
 
-def main() -> None:
-    encoder = sys.argv[1] if len(sys.argv) > 1 else "sentence-transformers/all-MiniLM-L6-v2"
+def table(encoder: str) -> list[str]:
     splits = load_splits(load_recipe("cade_lsm"))
     seconds("one_pass", encoder, splits, 32)  # Warms the kernels up.
     slow, fast = (seconds(architecture, encoder, splits, TEXTS) for architecture in ("per_statement", "one_pass"))
-    print(f"| {TEXTS} texts | per statement, s | one pass, s | ratio |\n|---|--:|--:|--:|")
-    for name, before, after in zip(("training, one epoch", "inference"), slow, fast, strict=True):
-        print(f"| {name} | {before:.1f} | {after:.2f} | **{before / after:.1f}x** |")
-
-
-if __name__ == "__main__":
-    main()
+    rows = zip(("training, one epoch", "inference"), slow, fast, strict=True)
+    return [
+        f"| {TEXTS} texts | a pass per statement, s | one pass, s | ratio |\n|---|--:|--:|--:|",
+        *(f"| {name} | {before:.1f} | {after:.2f} | **{before / after:.1f}x** |" for name, before, after in rows),
+    ]

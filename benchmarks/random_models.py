@@ -1,5 +1,6 @@
 """Models with random weights and a real tokenizer. Their speed is real, and their answers mean nothing."""
 
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -33,3 +34,13 @@ def random_model(shape: str, tokenizer_name: str, device: str, dtype: torch.dtyp
     with torch.device(device):
         model = transformers.AutoModelForCausalLM.from_config(transformers.Qwen2Config(**keys), dtype=dtype)
     return model.eval(), tokenizer
+
+
+def save_tiny_models(folder: Path) -> None:
+    """A language model in `lm`, and an encoder in `encoder`."""
+    model, tokenizer = random_model("tiny", TOKENIZER, "cpu", torch.float32)
+    sizes = {name: size for name, size in SHAPES["tiny"].items() if name != "num_key_value_heads"}
+    encoder = transformers.BertModel(transformers.BertConfig(vocab_size=len(tokenizer), **sizes))
+    for name, own in {"lm": model, "encoder": encoder}.items():
+        own.save_pretrained(folder / name)
+        tokenizer.save_pretrained(folder / name)

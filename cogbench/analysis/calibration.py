@@ -138,7 +138,7 @@ class Calibrator(BaseModel):
         return replace(
             ordered,
             # A cell without a valid reply stays one, so that it is still counted.
-            values=calibrated[dimension, :, units.row_unit] * ordered.values.any(axis=1)[:, None],
+            values=calibrated[dimension, :, units.row_unit] * (ordered.values.sum(axis=1, keepdims=True) > 0),
             kind="probabilities",
             temperature=None,
             provenance=ordered.provenance | {"calibration": record},

@@ -120,7 +120,7 @@ class AppraisalTrainer(Trainer):
         scores = validation_scores(distributions_of(self._network, self.eval_dataset), self.eval_dataset)
         metrics = {f"eval_{name}": value for name, value in scores.items()}
         self.log(dict(metrics))
-        self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
+        self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         return metrics
 
     def _save_checkpoint(self, *arguments: Any) -> None:

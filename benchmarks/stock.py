@@ -1,22 +1,14 @@
-"""cogbench against stock lm-eval: one loaded model, the same prompts, side by side.
+"""cogbench against stock lm-eval: one loaded model, the same prompts, side by side."""
 
-python benchmarks/speed.py --model hf --model_args pretrained=NAME,dtype=float32 [CASE...]
-"""
-
-import argparse
-import logging
-import resource
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from math import ceil
 from typing import Any
 
-import lm_eval.models  # noqa: F401 - registers the back ends
 import numpy as np
 from lm_eval.api.instance import Instance
-from lm_eval.api.registry import get_model
 from scipy.special import softmax
 
 from cogbench import load_task
@@ -37,6 +29,9 @@ class Bench:
     lm: Any
     is_vllm: bool
     scale: float
+    batch_sizes: tuple[int, ...]
+    rows: list[str] = field(default_factory=list)
+    largest_gap: float = 0
 
     def seconds(self, work: Callable[[], Any]) -> tuple[float, Any]:
         if self.is_vllm:
@@ -69,29 +64,30 @@ class Bench:
         run, chosen, questions = self._spread(name, ceil(situations * self.scale))
         run.answer([0])  # Like loading, the first self-check is paid once in a run.
         ours, answered = self.seconds(lambda: (run.check(chosen), run.answer(chosen))[1])
-        memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-        batch_size = self.best_batch_size(partial(self.loglikelihood, questions[: ceil(12 * self.scale)]), (1, 4, 16))
+        batch_size = self.best_batch_size(
+            partial(self.loglikelihood, questions[: ceil(12 * self.scale)]), self.batch_sizes
+        )
         stock, expected = self.stock(partial(self.loglikelihood, questions), batch_size)
-        gap = abs(run.collect(answered).values - expected).max()
-        note = f"largest gap {gap:.0e}; peak so far {memory:.1f} GB"
-        _row(f"{name}, exact", len(questions), f"`loglikelihood`, batch {batch_size}", stock, ours, note)
+        self.largest_gap = max(self.largest_gap, abs(run.collect(answered).values - expected).max())
+        self._row(f"{name}, exact", len(questions), f"`loglikelihood`, batch {batch_size}", stock, ours)
         return ours / len(questions)
 
-    def sampled(self, exact_seconds: float | None) -> None:
-        questions = self._spread("cogapp_envent", 1)[2][: ceil(6 * self.scale)]
+    def sampled(self, exact_seconds: float) -> None:
+        questions = self._spread("cogapp_envent", ceil(self.scale / 3))[2][: ceil(6 * self.scale)]
         sampling, prompts = Sampling(SAMPLES), as_prompts(questions)
         engine = engine_for(self.lm)
         engine.sample(prompts, Sampling(2, max_tokens=1))
-        best = self.best_batch_size(partial(self.generate, questions[:1], REPLY_TOKENS[0]), (10, 30))
+        few = questions[: ceil(self.scale)]
+        best = self.best_batch_size(partial(self.generate, few, REPLY_TOKENS[0]), (10, SAMPLES * len(few)))
         for tokens in REPLY_TOKENS:
             ours, _ = self.seconds(partial(engine.sample, prompts, replace(sampling, max_tokens=tokens)))
             for batch_size in dict.fromkeys([best, 1] if self.is_vllm else [best]):
                 stock, _ = self.stock(partial(self.generate, questions, tokens), batch_size)
                 label = f"`repeats: 30`, {tokens} tokens, batch {batch_size}"
-                _row(f"cogapp_envent, sampled, {tokens} tokens", len(questions), label, stock, ours)
-                if exact_seconds and tokens == REPLY_TOKENS[0] and batch_size == best:
-                    note = "cogbench's time is its rate in the first row"
-                    _row("cogapp_envent, exact", len(questions), label, stock, exact_seconds * len(questions), note)
+                self._row(f"cogapp_envent, sampled, {tokens} tokens", len(questions), label, stock, ours)
+                if tokens == REPLY_TOKENS[0] and batch_size == best:
+                    ours = exact_seconds * len(questions)
+                    self._row("cogapp_envent, exact, at the rate above", len(questions), label, stock, ours)
 
     def _spread(self, name: str, count: int) -> tuple[Run, list[int], list[Question]]:
         """Situations from all over the corpus."""
@@ -99,37 +95,16 @@ class Bench:
         chosen = ((np.arange(count) + 0.5) * len(task.survey.situations) / count).astype(int).tolist()
         return Run(task, [self.lm], {}), chosen, [one for i in chosen for one in task.questionnaire.about(i)]
 
-
-def _row(case: str, prompts: int, against: str, stock: float, ours: float, note: str = "") -> None:
-    print(
-        f"| {case} | {prompts} | {against} | {stock:.1f} | {ours:.2f} | **{stock / ours:.1f}x** | {note} |", flush=True
-    )
+    def _row(self, case: str, prompts: int, against: str, stock: float, ours: float) -> None:
+        self.rows.append(f"| {case} | {prompts:,} | {against} | {stock:.1f} | {ours:.2f} | **{stock / ours:.1f}x** |")
 
 
-def main() -> None:
-    cases = ["covidet", "envent", "profiles", "sampled"]
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", help=f"any of {', '.join(cases)}; the default is all")
-    parser.add_argument("--model", choices=["hf", "vllm"], default="hf")
-    parser.add_argument("--model_args", default="pretrained=HuggingFaceTB/SmolLM2-135M-Instruct,dtype=float32")
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the number of prompts")
-    arguments = parser.parse_args()
-    cases = arguments.cases or cases
-    logging.getLogger("lm_eval").setLevel(logging.ERROR)
-    command_line_defaults = {"batch_size": 1, "device": "cuda:0"}
-    lm = get_model(arguments.model).create_from_arg_string(arguments.model_args, command_line_defaults)
-    bench = Bench(lm, arguments.model == "vllm", arguments.scale)
-
-    print("| cogbench | prompts | stock lm-eval | stock, s | cogbench, s | ratio | |\n|---|--:|---|--:|--:|--:|---|")
-    # First, so that the memory figure is cogbench's and not stock lm-eval's.
-    if "covidet" in cases:
-        bench.exact("cogapp_covidet", 4)
-    exact_seconds = bench.exact("cogapp_envent", 10) if "envent" in cases else None
-    if "profiles" in cases:
+def table(lm: Any, scale: float, sizes: tuple[int, ...] = (1, 4, 16), corpora: bool = True) -> list[str]:
+    bench = Bench(lm, type(lm).__name__ == "VLLM", scale, sizes)
+    exact_seconds = bench.exact("cogapp_envent", 10)
+    if corpora:
         bench.exact("cogapp_envent_demo_traits", 2)
-    if "sampled" in cases:
-        bench.sampled(exact_seconds)
-
-
-if __name__ == "__main__":
-    main()
+        bench.exact("cogapp_covidet", 4)
+    bench.sampled(exact_seconds)
+    header = ["| cogbench | prompts | stock lm-eval | stock, s | cogbench, s | ratio |", "|---|--:|---|--:|--:|--:|"]
+    return [*header, *bench.rows, f"\nThe exact rows' probabilities agree with stock to {bench.largest_gap:.0e}."]
