@@ -70,7 +70,7 @@ def gpu(options: argparse.Namespace) -> list[str]:
     lines += [f"\nPeak memory was {torch.cuda.max_memory_allocated() / 2**30:.0f} GB.\n"]
     lines += stock.table(lm, scale=10, sizes=(16, 64))
     rows = [methods.row("random 7B", lm, corpus, 105) for corpus in methods.CORPORA]
-    return [*lines, "\nMilliseconds a prompt:\n", methods.header(), *rows]
+    return [*lines, stock.rounding_errors(lm), "\nMilliseconds a prompt:\n", methods.header(), *rows]
 
 
 def breadth(_: argparse.Namespace) -> list[str]:

@@ -108,3 +108,22 @@ def table(lm: Any, scale: float, sizes: tuple[int, ...] = (1, 4, 16), corpora: b
     bench.sampled(exact_seconds)
     header = ["| cogbench | prompts | stock lm-eval | stock, s | cogbench, s | ratio |", "|---|--:|---|--:|--:|--:|"]
     return [*header, *bench.rows, f"\nThe exact rows' probabilities agree with stock to {bench.largest_gap:.0e}."]
+
+
+def rounding_errors(lm: Any) -> str:
+    """Whether a gap between the two in half precision is cogbench's. It leaves the model in float32."""
+    bench = Bench(lm, False, 1, ())
+    run, chosen, questions = bench._spread("cogapp_envent", 5)
+
+    def both() -> list[np.ndarray]:
+        return [run.collect(run.answer(chosen)).values, bench.stock(partial(bench.loglikelihood, questions), 16)[1]]
+
+    halves = both()
+    lm.model.float()
+    ours, truth = both()
+    errors = [
+        f"{abs(values - truth).mean():.1e} (at most {abs(values - truth).max():.1e})" for values in (*halves, ours)
+    ]
+    return "Against stock in float32, the mean error is {} for cogbench, {} for stock, and {} for cogbench in float32.".format(
+        *errors
+    )

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from cogbench.survey import Survey
     from cogbench.task import Task, list_tasks, load_task
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["CogbenchError", "Predictions", "Survey", "Task", "list_tasks", "load_task", "predict"]
 
 # Imported on first use, so that `cogbench --help` and lm-eval's start do not wait for pandas or torch.

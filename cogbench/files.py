@@ -3,12 +3,15 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, TypeVar
 from uuid import uuid4
 
 from cogbench.errors import CogbenchError
+
+Record = TypeVar("Record")
 
 
 def read_text(path: Path) -> str:
@@ -44,6 +47,17 @@ def atomic_write(path: Path, *cure: str) -> Iterator[Path]:
             temporary.replace(path)
         finally:
             temporary.unlink(missing_ok=True)
+
+
+def read_versioned(path: Path, version: int, validate: Callable[[Any], Record], cure: str) -> Record:
+    """One of cogbench's JSON formats, of which `version` is the latest."""
+    try:
+        stored = json.loads(read_text(path))
+        if stored["format_version"] > version:
+            raise CogbenchError(f"{path} has format {stored['format_version']}. Upgrade cogbench to read it.")
+        return validate(stored)
+    except (ValueError, KeyError, TypeError):
+        raise CogbenchError(f"{path} is cut, altered or another kind of file. {cure}") from None
 
 
 def write_text(path: Path, text: str) -> None:

@@ -125,7 +125,7 @@ def test_what_cannot_be_calibrated(tmp_path):
     with pytest.raises(CogbenchError, match="needs 10 different situations, and there are 3"):
         calibrated(survey, run.about(["0", "1", "2"]))
     (tmp_path / "cut.json").write_text('{"format_version": 1')
-    with pytest.raises(CogbenchError, match="not a whole calibrator"):
+    with pytest.raises(CogbenchError, match="cut, altered"):
         Calibrator.load(tmp_path / "cut.json")
 
 

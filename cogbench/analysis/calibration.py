@@ -1,10 +1,9 @@
 """Post-hoc calibration: from a system's predictions on all dimensions to the raters' distribution on each."""
 
-import json
 from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from pydantic import BaseModel, model_validator
 from cogbench.analysis.regression import fit_weights, log_probabilities
 from cogbench.corpora.cells import text_key
 from cogbench.errors import CogbenchError, listing
-from cogbench.files import json_hash, read_text, write_text
+from cogbench.files import json_hash, read_versioned, write_text
 from cogbench.predictions import Predictions
 from cogbench.scoring.alignment import Aligned, align
 from cogbench.scoring.cell_scores import CellScores
@@ -66,7 +65,7 @@ class Calibrator(BaseModel):
     A situation that it was fitted on, known by its text or its id, always gets the set that never saw its ratings.
     """
 
-    format_version: Literal[1] = 1
+    format_version: int = FORMAT_VERSION
     fitted_on: dict[str, Any]
     scale: Scale
     dimensions: list[str]
@@ -149,13 +148,7 @@ class Calibrator(BaseModel):
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        try:
-            stored = json.loads(read_text(Path(path)))
-            if stored["format_version"] > FORMAT_VERSION:
-                raise CogbenchError(f"{path} has format {stored['format_version']}. Upgrade cogbench to read it.")
-            return cls.model_validate(stored)
-        except (ValueError, KeyError, TypeError):
-            raise CogbenchError(f"{path} is not a whole calibrator. `--save-calibrator` writes one.") from None
+        return read_versioned(Path(path), FORMAT_VERSION, cls.model_validate, "`--save-calibrator` writes one.")
 
 
 def _features(standard: Floats) -> Floats:

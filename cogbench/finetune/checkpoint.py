@@ -1,6 +1,5 @@
 """A trained model's folder: what it holds, and the predictions that it gives."""
 
-import json
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +13,7 @@ from pydantic import BaseModel
 from safetensors import SafetensorError
 
 from cogbench.errors import CogbenchError
-from cogbench.files import read_text
+from cogbench.files import read_versioned
 from cogbench.finetune.inference import distributions
 from cogbench.finetune.network import Network, Shape
 from cogbench.finetune.recipe import Recipe
@@ -104,10 +103,4 @@ def _read_config(folder: Path) -> Config:
     path = folder / CONFIG_FILE
     if not path.is_file():
         raise CogbenchError(f"{folder} has no {CONFIG_FILE}. If its training was stopped, run `cogbench train` again.")
-    try:
-        stored = json.loads(read_text(path))
-        if stored["format_version"] > FORMAT_VERSION:
-            raise CogbenchError(f"{path} has format {stored['format_version']}. Upgrade cogbench to read it.")
-        return Config.model_validate(stored)
-    except (ValueError, KeyError, TypeError) as error:
-        raise CogbenchError(f"{path} is cut or altered ({error}). Copy it again.") from None
+    return read_versioned(path, FORMAT_VERSION, Config.model_validate, "Copy it again.")

@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from cogbench.errors import CogbenchError, listing
-from cogbench.files import json_hash, read_text, write_text
+from cogbench.files import json_hash, read_text, read_versioned, write_text
 from cogbench.predictions import Predictions
 from cogbench.prompting.questions import prompts_hash
 from cogbench.publishing.records import Track, public, system_of, track_of
@@ -41,13 +41,7 @@ class Bundle(BaseModel):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        try:
-            stored = json.loads(read_text(path))
-            if stored["format_version"] > FORMAT_VERSION:
-                raise CogbenchError(f"{path} has format {stored['format_version']}. Upgrade cogbench to read it.")
-            return cls.model_validate(stored)
-        except (ValueError, KeyError, TypeError):
-            raise CogbenchError(f"{path} is not a whole bundle's record. Publish the run again.") from None
+        return read_versioned(path, FORMAT_VERSION, cls.model_validate, "Publish the run again.")
 
 
 def board_of(task: str) -> str:
