@@ -124,6 +124,5 @@ def rounding_errors(lm: Any) -> str:
     errors = [
         f"{abs(values - truth).mean():.1e} (at most {abs(values - truth).max():.1e})" for values in (*halves, ours)
     ]
-    return "Against stock in float32, the mean error is {} for cogbench, {} for stock, and {} for cogbench in float32.".format(
-        *errors
-    )
+    said = "Against stock in float32, the mean error is {} for cogbench, {} for stock, and {} for cogbench in float32."
+    return said.format(*errors)
