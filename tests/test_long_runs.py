@@ -96,7 +96,7 @@ def test_a_full_disk_stops_the_run_with_its_work_kept(tmp_path, asked, disk_limi
 
 @pytest.mark.parametrize("method", METHODS)
 def test_the_key_covers_the_model_the_prompts_and_the_settings(tmp_path, asked, method):
-    lm = tiny_lm()
+    lm = biased_lm({"4": 1e4, "%": 1}) if method == "sampled" else tiny_lm()
 
     def asks(csv=None, limit=None, **settings):
         asked.clear()
@@ -114,7 +114,9 @@ def test_the_key_covers_the_model_the_prompts_and_the_settings(tmp_path, asked, 
     assert [asks(limit=1), asks(), asks()] == [2, 2, 0]
     assert asks(ratings(2).replace("left 1", "came 1")) == 2
     assert [asks(seed=1), asks(temperature=0.5)] == ([0, 0] if method == "exact" else [4, 4])
-    lm.model.model.norm.weight.data *= 2
+    lm.model.lm_head.weight.data[77, 5] *= 2
+    assert asks() == 4
+    lm.config.rms_norm_eps *= 2
     assert asks() == 4
 
 
@@ -124,15 +126,16 @@ def test_a_later_tasks_fault_loses_nothing_even_without_use_cache(tmp_path, aske
     write_study(tmp_path), write_study(tmp_path, name="second", method="avgconf")
     manager, lm = TaskManager(include_path=str(tmp_path), include_defaults=False), tiny_lm()
 
-    def run():
+    def run(*tasks, **options):
         tracker = EvaluationTracker(output_path=str(tmp_path / "out"))
-        return simple_evaluate(lm, tasks=["study", "second"], task_manager=manager, evaluation_tracker=tracker)
+        return simple_evaluate(lm, tasks=["study", *tasks], task_manager=manager, evaluation_tracker=tracker, **options)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(METHODS["avgconf"], "combine", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
-        run()
+        run("second")
+    run(limit=1)
     asked.clear()
-    assert run()["samples"]["study"][0]["resps"]
+    assert run("second")["samples"]["study"][0]["resps"]
     assert asked == [4]
     assert not list(tmp_path.rglob("unfinished"))
 

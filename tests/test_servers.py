@@ -68,6 +68,17 @@ def test_requests_turn_the_servers_own_sampling_defaults_off(api):
     assert [message["role"] for message in api.requests[0]["messages"]] == ["system", "user"]
 
 
+def test_an_outage_or_another_deployment_is_not_served_from_the_cache(api, tmp_path):
+    api.content = None
+    api.run(cache=tmp_path / "cache")
+    api.content = "Rating: {}"
+    assert api.run(cache=tmp_path / "cache").values.sum() == 120
+    for header, requests in [({"Authorization": "Bearer another"}, 0), ({"X-Deployment": "b"}, 4)]:
+        api.requests.clear()
+        api.run(cache=tmp_path / "cache", arguments={"header": header})
+        assert len(api.requests) == requests
+
+
 def test_a_lasting_fault_stops_the_run_with_its_work_kept(api, tmp_path):
     csv = "id,rater,text,suddenness,effort\n" + "".join(f"{i},a,Text {i},1,2\n" for i in range(12))
     expected = api.run(csv=csv).values

@@ -38,7 +38,9 @@ def train(recipe: Recipe, folder: Path) -> Config | None:
         splits = load_splits(recipe)
         for encoder in recipe.encoder:
             Network.check_loadable(encoder)
-        _claim(folder, recipe.model_dump_json() + splits.fingerprint)
+        # The number of processes multiplies the batch size.
+        team = f" on {processes.num_processes}" * (processes.num_processes > 1)
+        _claim(folder, recipe.model_dump_json() + splits.fingerprint + team)
     statements = {dimension.name: dimension.statement for dimension in splits.survey.dimensions}
     shape = Shape(tuple(statements.values()), splits.survey.scale.size, splits.categories)
 
@@ -98,7 +100,9 @@ def _claim(folder: Path, identity: str) -> None:
         raise CogbenchError(f"{folder} holds a finished model. Give another --output, or delete it.")
     started = any(folder.glob(f"{_WORK_FOLDER}/*/checkpoint-*")) or any(folder.glob("encoder-*"))
     if marker.exists() and started and marker.read_text() != identity:
-        raise CogbenchError(f"{folder} holds a stopped run of another recipe or data. Give another --output.")
+        raise CogbenchError(
+            f"{folder} holds a stopped run of another recipe, data or number of processes. Give another --output."
+        )
     if not marker.parent.exists() and any(folder.glob("*")):
         raise CogbenchError(f"{folder} is not empty. Give a new folder as --output.")
     write_text(marker, identity)

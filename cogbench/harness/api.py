@@ -10,6 +10,7 @@ from lm_eval.models.api_models import JsonChatStr
 from cogbench.engines.interface import THINK_END
 from cogbench.engines.server import Server
 from cogbench.errors import CogbenchError
+from cogbench.secrets import secrets_in
 
 _SHORTEST_KEY = 6
 # About two minutes of waiting. A wrong address is still reported at once.
@@ -17,7 +18,8 @@ ATTEMPTS_ONCE_CONNECTED = 8
 
 
 def server_for(lm: Any, attempts: int, think_end: str | None, template_args: dict[str, Any] | None = None) -> Server:
-    keys = [word for value in lm.header.values() if len(word := str(value).removeprefix("Bearer ")) >= _SHORTEST_KEY]
+    given = [*lm.header.values(), *secrets_in(lm.base_url)]
+    keys = [word for value in given if len(word := str(value).removeprefix("Bearer ")) >= _SHORTEST_KEY]
     optional = {"chat_template_kwargs": template_args} if template_args else {}
     return Server(partial(_post, lm, think_end), lm._concurrent, (lm.max_retries, attempts), keys, optional)
 

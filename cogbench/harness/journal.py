@@ -7,7 +7,6 @@ checksum, so a line that a kill or a full disk has cut is not taken for a whole 
 import json
 import logging
 import os
-import shutil
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -55,13 +54,7 @@ class Journal:
 
     def read(self) -> Iterator[Answered]:
         for path in sorted(self.folder.glob("*.log")):
-            with path.open("rb") as file:
-                for line in file:
-                    checksum, _, batch = line.partition(b" ")
-                    if checksum != _checksum(batch):
-                        logger.warning("%s holds a batch that is cut or altered. It is asked again.", path)
-                        continue
-                    yield from (Answered(**one | {"table": np.array(one["table"])}) for one in json.loads(batch))
+            yield from _read(path)
 
     def append(self, answered: Sequence[Answered]) -> None:
         records = [{name: getattr(one, name) for name in one.__slots__} for one in answered]
@@ -73,10 +66,24 @@ class Journal:
                 file.flush()
                 os.fsync(file.fileno())
 
-    def delete(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
-        with suppress(OSError):  # It stays while it holds other runs.
+    def forget(self, keys: set[str]) -> None:
+        """Delete the files that hold nothing else. Another run may still need the others."""
+        for path in self.folder.glob("*.log"):
+            if all(one.key in keys for one in _read(path)):
+                path.unlink(missing_ok=True)
+        with suppress(OSError):
+            self.folder.rmdir()
             self.folder.parent.rmdir()
+
+
+def _read(path: Path) -> Iterator[Answered]:
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        for line in file:
+            checksum, _, batch = line.partition(b" ")
+            if checksum == _checksum(batch):
+                yield from (Answered(**one | {"table": np.array(one["table"])}) for one in json.loads(batch))
+            else:
+                logger.warning("%s holds a batch that is cut or altered, and is not used.", path)
 
 
 def _checksum(data: bytes) -> bytes:

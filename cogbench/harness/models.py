@@ -9,16 +9,6 @@ from typing import Any
 
 from cogbench import __version__
 from cogbench.errors import CogbenchError
-from cogbench.files import json_hash
-from cogbench.secrets import redacted
-
-# A pre-empted job may come back with other devices, and a failed one with more patience.
-_ONLY_HOW_FAST = {
-    *("batch_size", "max_batch_size", "max_num_seqs", "max_num_batched_tokens", "gpu_memory_utilization"),
-    *("device", "parallelize", "max_memory_per_gpu", "tensor_parallel_size", "data_parallel_size"),
-    *("num_concurrent", "max_retries", "timeout", "config_source"),
-}
-_WEIGHT_FILES = ("*.safetensors", "*.bin", "*.gguf", "config.json", "cogbench.json")
 
 
 def is_a(lm: Any, module: str, name: str) -> bool:
@@ -91,23 +81,6 @@ def describe_model(lm: Any) -> dict[str, Any]:
     elif isinstance(getattr(lm, "model", None), str):
         described["model"] = lm.model
     return described | {"versions": {"cogbench": __version__} | {name: version(name) for name in packages}}
-
-
-def model_identity(lm: Any, model_args: dict[str, Any]) -> dict[str, Any]:
-    """All that tells one model's answers from another's, also where the weights behind a name have changed."""
-    described = describe_model(lm) | {"device": None, "versions": __version__, "url": getattr(lm, "base_url", None)}
-    given = getattr(lm, "model_args", {}) | model_args
-    arguments = {name: str(value) for name, value in sorted(redacted(given).items()) if name not in _ONLY_HOW_FAST}
-    if is_a(lm, "huggingface", "HFLM") and hasattr(lm.model, "parameters"):
-        arguments["mixed_precision_dtype"] = str(lm.mixed_precision_dtype)
-        spread = (one.detach().flatten()[:: one.numel() // 16 + 1] for one in lm.model.parameters() if not one.is_meta)
-        weights: Any = [one.float().tolist() for one in spread]
-    else:
-        folders = [Path(name) for name in (described.get("model"), described.get("adapter")) if name]
-        files = sorted(file for folder in folders for pattern in _WEIGHT_FILES for file in folder.rglob(pattern))
-        files += [folder for folder in folders if folder.is_file()]
-        weights = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    return redacted(described) | {"arguments": arguments, "weights": json_hash(weights)}
 
 
 def _hub_model(name: str, revision: str | None) -> dict[str, Any]:

@@ -17,8 +17,9 @@ from cogbench.engines.memory import with_less_memory
 from cogbench.errors import CogbenchError, excerpt
 from cogbench.files import json_hash
 from cogbench.harness.backends import engine_for
+from cogbench.harness.identity import model_identity
 from cogbench.harness.journal import Answered, Journal
-from cogbench.harness.models import describe_model, model_identity
+from cogbench.harness.models import describe_model
 from cogbench.harness.replicas import replicas
 from cogbench.harness.team import Team
 from cogbench.methods import METHODS
@@ -55,6 +56,7 @@ class Run:
         lm, model_args = models[0], model_args or {}
         self.task, self.team, self._lm = task, Team.of(lm), lm
         given = {name: value for name, value in model_args.items() if name in ("max_gen_toks", "seed")}
+        seed = self.team.all_gather(secrets.randbits(31))[0] if seed is None else seed
         settings = _settings(task, given | overrides, seed)
         if hasattr(lm, "method_for"):
             self._method, self._engines = lm.method_for(task.spec, settings), [lm]
@@ -95,8 +97,9 @@ class Run:
                     keys = {i: _keys(questions) for i, questions in asked.items()}
                     new = self._ask(engine, {i: asked[i] for i in batch if keys[i][0] not in stored}, keys)
                     with lock:
-                        if self.journal and new:
-                            self.journal.append([*new.values()])
+                        # No valid reply at all may be an outage, which must not outlast the run.
+                        if self.journal and (sound := [one for one in new.values() if one.table[:, -2].any()]):
+                            self.journal.append(sound)
                         answers.update({i: kept(new[i]) if i in new else stored[keys[i][0]] for i in batch})
                         progress.update(sum(map(len, asked.values())))
             finally:
@@ -213,10 +216,10 @@ def _batches(situations: Sequence[int], counts: Sequence[int], prompts: int) -> 
         yield batch
 
 
-def _settings(task: Task, overrides: dict[str, Any], seed: int | None) -> Settings:
+def _settings(task: Task, overrides: dict[str, Any], seed: int) -> Settings:
     values = task.spec.generation_kwargs.model_dump() | overrides
     if values["seed"] is None:
-        values["seed"] = secrets.randbits(31) if seed is None else seed
+        values["seed"] = seed
     if values["do_sample"] is False:
         values["temperature"] = 0
     try:

@@ -126,18 +126,22 @@ class AppraisalTask(HarnessTask):
                 TemporaryFile(dir=self._path.parent).close()
         # Without --use_cache, the work is still kept until it is in the Predictions.
         cache = cache or (self._path and self._path.parent / "unfinished")
-        self.run = Run(self.task, models, self.config.generation_kwargs, self._seed, self.config.metadata, cache)
-        self.run.check(self._situations())
+        self._run = Run(self.task, models, self.config.generation_kwargs, self._seed, self.config.metadata, cache)
+        self._run.check(self._situations())
 
     def answer(self) -> dict[int, str]:
         """What --log_samples writes about each situation."""
         logged = invocation.logs_samples()
-        answers = self.run.answer(self._situations(), keep_replies=logged)
-        self._predictions = self.run.collect(answers)
-        if self._path and self.run.team.is_main:
+        answers = self._run.answer(self._situations(), keep_replies=logged)
+        self._predictions, self._keys = self._run.collect(answers), {one.key for one in answers.values()}
+        if self._path and self._run.team.is_main:
             self._predictions.save(self._path)
             logger.info("Predictions are in %s", self._path)
         return _samples(self._predictions, answers) if logged else dict.fromkeys(answers, "")
+
+    def clean_up(self) -> None:
+        if self._run.journal and self._run.team.is_main and not invocation.cache_folder():
+            self._run.journal.forget(self._keys)
 
     def process_results(self, doc: dict[str, Any], results: list[str]) -> dict[str, str]:
         return dict.fromkeys(self.aggregation(), "scored over the whole task")
@@ -180,9 +184,8 @@ def appraise(lm: LM, requests: list[Request]) -> list[str]:
         for task in tasks:
             task.prepare(models)
         answers = {task: task.answer() for task in tasks}
-    for run in (task.run for task in tasks):
-        if run.journal and run.team.is_main and not invocation.cache_folder():
-            run.journal.delete()
+    for task in tasks:
+        task.clean_up()
     return [answers[request.task][request.doc["position"]] for request in requests]
 
 
