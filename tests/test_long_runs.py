@@ -114,7 +114,7 @@ def test_the_key_covers_the_model_the_prompts_and_the_settings(tmp_path, asked, 
     assert [asks(limit=1), asks(), asks()] == [2, 2, 0]
     assert asks(ratings(2).replace("left 1", "came 1")) == 2
     assert [asks(seed=1), asks(temperature=0.5)] == ([0, 0] if method == "exact" else [4, 4])
-    lm.model.lm_head.weight.data[77, 5] *= 2
+    lm.model.lm_head.weight.data[77, 5] += 1
     assert asks() == 4
     lm.config.rms_norm_eps *= 2
     assert asks() == 4

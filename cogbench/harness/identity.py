@@ -40,7 +40,7 @@ def _as_loaded(lm: Any) -> list[Any]:
         if weights.is_meta or type(weights) is not torch.Tensor:
             return list(weights.shape)
         raw = weights.flatten().view(torch.uint8)
-        return raw[: len(raw) // 4 * 4].view(torch.int32).sum(dtype=torch.int32).item()
+        return int(sum(part.sum() for part in raw[: len(raw) // 4 * 4].view(torch.int32).split(2**22)))
 
     backend = getattr(lm.tokenizer, "backend_tokenizer", None)
     return [
