@@ -16,7 +16,7 @@ NEW_TASK = ["new-task", "mine", "--data", "r.csv", "--id", "id", "--text", "text
     ("old", "new", "message"),
     [
         ("dimensions:", "dimensons:", r"unknown key `dimensons`. Did you mean 'dimensions'"),
-        ("  rater:", "  raters:", r"unknown key `columns.raters`. Did you mean 'rater'"),
+        ("  rater:", "  raters:", r"`columns.raters`: .* For a column of ids, write `rater`"),
         (
             "- suddenness\n- effort",
             "  effort: {reversed: true}",

@@ -82,6 +82,7 @@ class Run:
             return one if keep_replies else one.without_replies()
 
         stored = {one.key: kept(one) for one in self.journal.read()} if self.journal else {}
+        self._valid += len(stored)  # Those had valid replies.
         share, answers, lock = self._share(situations), Answers(), Lock()
         total = sum(self.task.questionnaire.count(i) for batch in share for i in batch)
         waiting = share[::-1]

@@ -96,7 +96,7 @@ class Columns(Section):
     """The situation's text."""
     rater: str | None = None
     """The rater's id."""
-    raters: Words = []
+    raters: list[str] = []
     """With one row per situation: the raters, each of whom has a column for every dimension, such as effort_a1."""
     dimension: str | None = None
     """With one row per rating: the dimension's name."""
@@ -106,6 +106,13 @@ class Columns(Section):
     """What is known of each rater, as `name: column`."""
     fields: NameMap = {}
     """More columns about the situation, for templates, as `name: column`."""
+
+    @field_validator("raters", mode="before")
+    @classmethod
+    def _is_not_a_column(cls, value: Any) -> Any:
+        if _is_scalar(value):
+            raise ValueError("this lists raters' names, such as [a1, a2]. For a column of ids, write `rater`")
+        return value
 
     @field_validator("profile")
     @classmethod
