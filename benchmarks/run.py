@@ -51,8 +51,11 @@ def vllm(_: argparse.Namespace) -> list[str]:
 def flops(_: argparse.Namespace) -> list[str]:
     import efficiency
 
-    cases: dict[str, int | None] = {"cogapp_envent": 26, "cogapp_fge": 19, "cogapp_covidet": 9, "cogapp_enisear": 37}
-    return efficiency.table(loaded("hf", f"pretrained={SMOL},dtype=float32"), cases)
+    small = {"cogapp_envent": 52, "cogapp_fge": 38, "cogapp_covidet": 18, "cogapp_enisear": 74}
+    lines = []
+    for name, cases in {SMOL: small, SMOL.replace("135M", "360M"): {"cogapp_envent": 39}}.items():
+        lines += [f"**{name}.**", *efficiency.table(loaded("hf", f"pretrained={name},dtype=float32"), {**cases}), ""]
+    return lines[:-1]
 
 
 def gpu(options: argparse.Namespace) -> list[str]:
