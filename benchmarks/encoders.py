@@ -14,7 +14,7 @@ from cogbench.finetune.network import Network, Shape
 from cogbench.finetune.recipe import load_recipe
 from cogbench.finetune.splits import Splits, load_splits
 
-TEXTS = 128
+TEXTS = 192
 
 
 def seconds(architecture: str, encoder: str, splits: Splits, texts: int) -> tuple[float, float]:
@@ -23,10 +23,11 @@ def seconds(architecture: str, encoder: str, splits: Splits, texts: int) -> tupl
     statements = tuple(dimension.statement for dimension in splits.survey.dimensions)
     network = Network.pretrained(encoder, recipe, Shape(statements, splits.survey.scale.size, 0))
     examples = [splits.train[i] for i in np.random.default_rng(0).permutation(len(splits.train))[:texts]]
-    start = time.perf_counter()
+    passes = []
+    network.register_forward_pre_hook(lambda *_: passes.append(time.perf_counter()))
     with TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
         fit(network, examples, [], Path(folder), seed=0)
-    training = time.perf_counter() - start
+    training = time.perf_counter() - passes[0]
     start = time.perf_counter()
     distributions_of(network.eval(), examples)
     return training, time.perf_counter() - start

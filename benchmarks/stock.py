@@ -86,8 +86,8 @@ class Bench:
                 label = f"`repeats: 30`, {tokens} tokens, batch {batch_size}"
                 self._row(f"cogapp_envent, sampled, {tokens} tokens", len(questions), label, stock, ours)
                 if tokens == REPLY_TOKENS[0] and batch_size == best:
-                    ours = exact_seconds * len(questions)
-                    self._row("cogapp_envent, exact, at the rate above", len(questions), label, stock, ours)
+                    exact = exact_seconds * len(questions)
+                    self._row("cogapp_envent, exact, at the rate above", len(questions), label, stock, exact)
 
     def _spread(self, name: str, count: int) -> tuple[Run, list[int], list[Question]]:
         """Situations from all over the corpus."""

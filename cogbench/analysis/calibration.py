@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, model_validator
+from threadpoolctl import threadpool_limits
 
 from cogbench.analysis.regression import fit_weights, log_probabilities
 from cogbench.corpora.cells import text_key
@@ -96,7 +97,9 @@ class Calibrator(BaseModel):
         spreads[spreads < 1e-6] = 1
         standard = ((inputs - centers[..., None]) / spreads[..., None]).filled(0)
         fold = folds[survey.situations.index[units.situation]].to_numpy()
-        penalties, weights = _cross_fitted(_features(standard), units.counts, fold)
+        # The products are small, and NumPy's and SciPy's threads would take the cores from each other.
+        with threadpool_limits(1):
+            penalties, weights = _cross_fitted(_features(standard), units.counts, fold)
         return cls(
             fitted_on={"task": task, "model": predictions.provenance.get("model"), "data_sha256": survey.fingerprint},
             scale=survey.scale,
