@@ -19,7 +19,7 @@ def api(tmp_path, monkeypatch):
 
     class Api(BaseHTTPRequestHandler):
         faults, requests, refuses, honours_n, content = [], [], set(), True, "Rating: {}"
-        finish = "stop"
+        finish_reason = "stop"
 
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -31,7 +31,7 @@ def api(tmp_path, monkeypatch):
                 return
             draw = random.Random(request["seed"])
             contents = [Api.content and Api.content.format(draw.randint(1, 5)) for _ in range(request.get("n", 1))]
-            choices = [{"message": {"content": content}, "finish_reason": Api.finish} for content in contents]
+            choices = [{"message": {"content": content}, "finish_reason": Api.finish_reason} for content in contents]
             body = {"choices": choices if Api.honours_n else choices[:1]}
             if status != 200:
                 body = {"error": f"{status} {Api.refuses & sent} {self.headers['Authorization']}"}
@@ -123,7 +123,7 @@ def test_null_content_and_reasoning(api, content, arguments, valid):
 
 
 def test_reasoning_that_was_cut_short_is_no_answer(api):
-    api.content, api.finish = "Rating: 4, or is it", "length"
+    api.content, api.finish_reason = "Rating: 4, or is it", "length"
     assert not api.run(arguments={"think_end_token": "</think>"}).values.any()
     assert api.requests[0]["chat_template_kwargs"] == {"enable_thinking": True}
 
