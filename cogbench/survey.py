@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cogbench.files import json_hash
+
 MISSING = -1
 # More raters than this are a crowd, whose members share too few situations to be compared one by one.
 MAX_ANNOTATORS = 20
@@ -106,7 +108,7 @@ class Survey:
 
     @cached_property
     def texts_fingerprint(self) -> str:
-        return hashlib.sha256(json.dumps(sorted(self.situations["text"].items())).encode()).hexdigest()
+        return json_hash(sorted(self.situations["text"].items()))
 
     @cached_property
     def fingerprint(self) -> str:

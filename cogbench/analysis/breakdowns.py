@@ -33,8 +33,7 @@ def dimensions(system: Evaluation) -> pd.CategoricalIndex:
 
 def consensus(system: Evaluation) -> pd.CategoricalIndex:
     """People agree up to a quarter of the largest possible standard deviation, and split from half of it."""
-    points, shares = np.arange(system.survey.scale.size), human_shares(system)
-    spread = (moments(shares @ points, shares @ points**2, 1)[1] / (points[-1] / 2) ** 2).round(9)
+    spread = (_human_moments(system)[1] / ((system.survey.scale.size - 1) / 2) ** 2).round(9)
     codes = np.where(system.aligned.human.sum(axis=1) > 1, (spread > 1 / 4**2).astype(int) + (spread >= 1 / 2**2), -1)
     return _named(codes, ["agree", "between", "split"])
 
@@ -45,8 +44,7 @@ def human_shares(system: Evaluation) -> Floats:
 
 def moments_by_dimension(system: Evaluation, *, people: bool = False) -> pd.DataFrame:
     """Figure 1: a panel's mean and variance, averaged over situations."""
-    points, shares = np.arange(system.survey.scale.size), human_shares(system)
-    mean, variance = moments(shares @ points, shares @ points**2, 1) if people else system.cells.panel_moments()
+    mean, variance = _human_moments(system) if people else system.cells.panel_moments()
     frame = pd.DataFrame({"mean": mean + system.survey.scale.low, "variance": variance})
     return frame.groupby(dimensions(system), observed=True).mean()
 
@@ -91,6 +89,11 @@ def worst_situations(system: Evaluation, situations: int, cells_each: int) -> li
         (mean, distances[system.aligned.situation == situation].nlargest(cells_each).index.to_numpy())
         for situation, mean in means.items()
     ]
+
+
+def _human_moments(system: Evaluation) -> Floats:
+    points, shares = np.arange(system.survey.scale.size), human_shares(system)
+    return moments(shares @ points, shares @ points**2, 1)
 
 
 def _named(codes: Ints, names: list[str]) -> pd.CategoricalIndex:

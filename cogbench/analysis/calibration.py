@@ -33,6 +33,7 @@ class _Units:
     """Arrays of shape (dimensions, points, units), where a unit is a situation or, with profiles, a response."""
 
     aligned: Aligned
+    row_dimension: Ints
     row_unit: Ints
     situation: Ints
     probabilities: Floats
@@ -51,7 +52,7 @@ class _Units:
         counts[dimension, :, unit] = (
             aligned.human if aligned.ratings is None else np.eye(counts.shape[1])[aligned.ratings]
         )
-        return cls(aligned, unit, aligned.position[aligned.cell[first]], probabilities, counts)
+        return cls(aligned, dimension, unit, aligned.position[aligned.cell[first]], probabilities, counts)
 
     @property
     def inputs(self) -> Floats:
@@ -135,12 +136,11 @@ class Calibrator(BaseModel):
             own = fold == number
             calibrated[..., own] = np.exp(log_probabilities(features[..., own], np.array(weights)))
         ordered = units.aligned.predictions
-        dimension = pd.Index(self.dimensions).get_indexer(pd.Index(ordered.rows["dimension"]))
         record = {"fitted_on": self.fitted_on, "penalties": self.penalties, "sha256": json_hash(self.weights)}
         return replace(
             ordered,
             # A cell without a valid reply stays one, so that it is still counted.
-            values=calibrated[dimension, :, units.row_unit] * (ordered.values.sum(axis=1, keepdims=True) > 0),
+            values=calibrated[units.row_dimension, :, units.row_unit] * (ordered.values.sum(axis=1, keepdims=True) > 0),
             kind="probabilities",
             temperature=None,
             provenance=ordered.provenance | {"calibration": record},

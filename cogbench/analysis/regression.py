@@ -20,7 +20,7 @@ def fit_weights(features: Floats, counts: Floats, penalty: float, start: Floats 
     dimensions, points, _ = counts.shape
     raters = counts.sum(axis=1, keepdims=True)
     penalties = np.r_[INTERCEPT_PENALTY, np.full(features.shape[1] - 1, penalty)]
-    # The features are nearly collinear. In the basis that whitens the curvature, L-BFGS takes a tenth of the steps.
+    # The features are nearly collinear. In the basis that whitens the curvature, L-BFGS takes few steps.
     curvature = (features * raters) @ features.mT / points + np.diag(penalties)
     root = np.linalg.cholesky(curvature)
     basis = np.linalg.inv(root)

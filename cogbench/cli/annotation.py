@@ -38,7 +38,8 @@ def agreement(
         Round.of(one.survey, one.read_predictions(predictions[i]) if predictions else None)
         for i, one in enumerate(tasks)
     ]
-    found = [{"task": one.name} | agreement(own, Rules.read(rules)) for one, own in zip(tasks, rounds, strict=True)]
+    table = Rules.read(rules)
+    found = [{"task": one.name} | agreement(own, table) for one, own in zip(tasks, rounds, strict=True)]
     result: dict[str, Any] = {"rounds": found, "change": change(*rounds)} if second else found[0]
     if as_json:
         print(json.dumps(result, indent=2))
@@ -84,9 +85,8 @@ def autolabel(
     )
     check_output(output, source.file, rules, suffixes=(".csv", ".jsonl"))
     table, texts = Rules.read(rules), read_emotions(source)
-    labels = table.label(texts["emotion"])
+    labels, note = table.label(texts["emotion"]), no_rule_note(table.without_rule(texts["emotion"]))
     if (labels == MISSING).all(axis=None):
-        note = no_rule_note(table.without_rule(texts["emotion"]))
         raise CogbenchError(f"No text can be labelled. {note} Check --emotion, or give --rules for these emotions.")
     labelled = texts.join(labels.astype("Int8").mask(labels == MISSING)).reset_index()
     as_lines = output and output.suffix.lower() == ".jsonl"
@@ -95,7 +95,7 @@ def autolabel(
         write_text(output, written)
     else:
         sys.stdout.write(written)
-    print(f"Texts: {len(texts):,}. {no_rule_note(table.without_rule(texts['emotion']))}", file=sys.stderr)
+    print(f"Texts: {len(texts):,}. {note}", file=sys.stderr)
     if not as_lines and (marked := (texts["text"].map(as_text) != texts["text"]).sum()):
         note = "start like a formula, and got an apostrophe. --output FILE.jsonl keeps them as they are."
         print(f"{marked:,} of the texts {note}", file=sys.stderr)

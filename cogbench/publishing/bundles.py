@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 from pydantic import BaseModel
@@ -21,6 +21,7 @@ from cogbench.publishing.records import Track, public, system_of, track_of
 from cogbench.scoring.baselines import BASELINES
 from cogbench.scoring.cell_scores import CELL_METRICS
 from cogbench.scoring.summary import Evaluation
+from cogbench.spec.schema import MethodName
 from cogbench.task import Task, list_tasks, load_task
 
 FORMAT_VERSION = 1
@@ -46,7 +47,7 @@ class Bundle(BaseModel):
 
 def board_of(task: str) -> str:
     """Tasks that differ only in the method are ranked together."""
-    return re.sub(r"_(sampled|avgconf|pairrank|verbalized)$", "", task)
+    return re.sub(f"_({'|'.join(get_args(MethodName))})$", "", task)
 
 
 def find_runs(run: Path) -> list[Path]:
@@ -104,7 +105,7 @@ def verify(path: Path) -> None:
     bundle, stored = Bundle.read(path), path.with_suffix(".parquet")
     predictions = Predictions.load(stored)
     _check_publishable(predictions)
-    fresh = _bundle(stored, bundle.system)
+    fresh = _bundle(stored, predictions, bundle.system)
     differing = [key for key in Bundle.model_fields if key != "scores" and getattr(fresh, key) != getattr(bundle, key)]
     # A later release may add metrics, which an older bundle lacks.
     for key in dict.fromkeys([*_ALWAYS_SCORED, *bundle.scores]):
@@ -161,13 +162,12 @@ def _path(folder: Path, provenance: dict[str, Any], system: str) -> Path:
 def _write(path: Path, run: Predictions, system: str) -> Path:
     """The record comes last and holds the other file's hash, so half a bundle never passes for a whole one."""
     values: Any = run.values.astype(np.float32)
-    replace(run, values=values, provenance=public(run.provenance)).save(path.with_suffix(".parquet"))
-    write_text(path, _bundle(path.with_suffix(".parquet"), system).model_dump_json(indent=1) + "\n")
+    replace(run, values=values, provenance=public(run.provenance)).save(stored := path.with_suffix(".parquet"))
+    write_text(path, _bundle(stored, Predictions.load(stored), system).model_dump_json(indent=1) + "\n")
     return path
 
 
-def _bundle(stored: Path, system: str) -> Bundle:
-    predictions = Predictions.load(stored)
+def _bundle(stored: Path, predictions: Predictions, system: str) -> Bundle:
     made = predictions.provenance
     return Bundle(
         system=system,

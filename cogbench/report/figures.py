@@ -94,7 +94,7 @@ class Histogram:
 def histograms(
     name: str, title: str, rows: Sequence[tuple[str, list[Histogram]]], ratings: range, system: str
 ) -> Figure:
-    """Rows of small panels under a heading, all from 0 to the largest share. One Axes draws them ten times as fast."""
+    """Rows of small panels under a heading, all from 0 to the largest share. They share one Axes, as each is slow."""
     headings = [_wrapped(heading, 64, 3) for heading, _ in rows]
     line, bars = 0.16, 0.55
     floors = np.cumsum([line * (len(heading.splitlines()) + 3) + bars for heading in headings]) - line
