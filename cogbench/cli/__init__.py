@@ -1,21 +1,19 @@
 """The `cogbench` command. Each command imports what it needs when it runs, so that --help is quick."""
 
-import json
-import os
 import sys
 from io import TextIOWrapper
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from cogbench import __version__
-from cogbench.cli import annotation, encoders, results
-from cogbench.cli.options import AsJson, Encoding, TaskName
+from cogbench.cli import annotation, encoders, publishing, results, studies
 from cogbench.errors import CogbenchError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(studies.app)
 app.add_typer(results.app)
+app.add_typer(publishing.app)
 app.add_typer(encoders.app)
 app.add_typer(annotation.app)
 
@@ -34,120 +32,6 @@ def cogbench(
 
     Run a model with `lm_eval --tasks cogapp_envent`.
     """
-
-
-@app.command()
-def tasks(as_json: AsJson = False) -> None:
-    """List the built-in tasks and groups."""
-    from cogbench.cli.catalogue import catalogue
-
-    entries = catalogue()
-    width = max(len(entry["task"]) for entry in entries)
-    lines = (f"{entry['task']:{width}}  {entry['description']}" for entry in entries)
-    print(json.dumps(entries, indent=2) if as_json else "\n".join(lines))
-
-
-@app.command()
-def score(
-    task: TaskName,
-    file: Annotated[
-        Path | None, typer.Argument(help="A run's Predictions, or a CSV of item_id,dimension,p1..pK.")
-    ] = None,
-    baseline: Annotated[str | None, typer.Option(help="Score uniform, majority or prior instead of a file.")] = None,
-    temperature: Annotated[float | None, typer.Option(help="Apply this temperature to the probabilities.")] = None,
-    encoding: Encoding = "utf-8",
-    as_json: AsJson = False,
-) -> None:
-    """Score stored predictions, or a baseline."""
-    from cogbench.cli.display import show_scores
-    from cogbench.task import load_task
-
-    if (file is None) == (baseline is None):
-        raise CogbenchError("Give a FILE of predictions or a --baseline, and not both.")
-    loaded = load_task(task)
-    predictions = loaded.read_predictions(file, encoding) if file else loaded.baseline(str(baseline))
-    scores = loaded.score(predictions, temperature)
-    if as_json:
-        print(json.dumps(scores, indent=2))
-    else:
-        show_scores(loaded, predictions, scores)
-
-
-@app.command()
-def prompts(
-    task: TaskName,
-    limit: Annotated[int | None, typer.Option(min=1, help="Only the first N situations, as in lm-eval.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Show exactly what a model is sent."""
-    from cogbench.cli.display import show_prompt, stream_json_list
-    from cogbench.task import load_task
-
-    rendered = load_task(task).prompts(limit)
-    if as_json:
-        stream_json_list(rendered)
-    else:
-        for prompt in rendered:
-            show_prompt(prompt)
-
-
-@app.command()
-def fetch(
-    tasks: Annotated[
-        list[str] | None, typer.Argument(metavar="[TASK]...", help="The default is every built-in task.")
-    ] = None,
-    folder: Annotated[Path | None, typer.Option("--dir", help="The default is the data folder.")] = None,
-) -> None:
-    """Download the corpora, for use offline with COGBENCH_DATA_DIR."""
-    from cogbench.cli.catalogue import fetch_tables
-
-    for place in fetch_tables(tasks, folder):
-        print(place)
-
-
-@app.command("new-task")
-def new_task(
-    name: Annotated[str, typer.Argument(help="The task's name. NAME.yaml is written to the current folder.")],
-    data: Annotated[Path, typer.Option(help="The ratings: CSV, TSV, xlsx, JSON Lines or Parquet.")],
-    id_: Annotated[str, typer.Option("--id", help="The column of situation ids.")],
-    text: Annotated[str, typer.Option(help="The column of texts.")],
-    dimensions: Annotated[str, typer.Option(help="The columns of ratings, or the dimensions' names: A,B.")],
-    scale: Annotated[str, typer.Option(help="The lowest and the highest rating, such as 1-7.")],
-    rater: Annotated[str | None, typer.Option(help="The column of rater ids.")] = None,
-    labels: Annotated[
-        str | None, typer.Option(help="For answers in words: every label, lowest first, with commas.")
-    ] = None,
-    texts: Annotated[Path | None, typer.Option(help="A second table that holds the texts.")] = None,
-    dimension_column: Annotated[
-        str | None, typer.Option(help="With one row per rating: the dimension's column.")
-    ] = None,
-    rating_column: Annotated[str | None, typer.Option(help="With one row per rating: the rating's column.")] = None,
-    missing: Annotated[str | None, typer.Option(help="Answers that mean no rating: --missing=-99,skipped.")] = None,
-    encoding: Encoding = "utf-8",
-    check: Annotated[bool, typer.Option(help="Read the table first, and write nothing if it does not fit.")] = True,
-) -> None:
-    """Write a task file for your own ratings."""
-    from cogbench.cli.new_task import write_task
-
-    columns = {"id": id_, "text": text, "rater": rater, "dimension": dimension_column, "rating": rating_column}
-    print(write_task(name, data, texts, encoding, columns, dimensions, scale, labels, missing, check))
-
-
-@app.command()
-def validate(task: TaskName) -> None:
-    """Check a task's keys, templates and data, offline, and describe it."""
-    os.environ["HF_HUB_OFFLINE"] = "1"
-    from cogbench.cli.validation import validate_task
-
-    validate_task(task)
-
-
-@app.command()
-def schema() -> None:
-    """Print the JSON Schema of a task file, for editors."""
-    from cogbench.spec.json_schema import json_schema
-
-    print(json.dumps(json_schema(), indent=2))
 
 
 def main() -> None:

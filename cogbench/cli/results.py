@@ -1,4 +1,4 @@
-"""From a run to a published number. These commands read stored Predictions, and load no model."""
+"""The commands that analyse stored Predictions. They load no model."""
 
 import json
 from pathlib import Path
@@ -15,7 +15,32 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 _RUN = "A run's Predictions, or a CSV of item_id,dimension,p1..pK."
-Results = Annotated[Path, typer.Option(help="The folder of bundles.")]
+
+
+@app.command()
+def score(
+    task: TaskName,
+    file: Annotated[
+        Path | None, typer.Argument(help="A run's Predictions, or a CSV of item_id,dimension,p1..pK.")
+    ] = None,
+    baseline: Annotated[str | None, typer.Option(help="Score uniform, majority or prior instead of a file.")] = None,
+    temperature: Annotated[float | None, typer.Option(help="Apply this temperature to the probabilities.")] = None,
+    encoding: Encoding = "utf-8",
+    as_json: AsJson = False,
+) -> None:
+    """Score stored predictions, or a baseline."""
+    from cogbench.cli.display import show_scores
+    from cogbench.task import load_task
+
+    if (file is None) == (baseline is None):
+        raise CogbenchError("Give a FILE of predictions or a --baseline, and not both.")
+    loaded = load_task(task)
+    predictions = loaded.read_predictions(file, encoding) if file else loaded.baseline(str(baseline))
+    scores = loaded.score(predictions, temperature)
+    if as_json:
+        print(json.dumps(scores, indent=2))
+    else:
+        show_scores(loaded, predictions, scores)
 
 
 @app.command()
@@ -117,56 +142,6 @@ def calibrate(
     for caveat in caveats(after):
         print(caveat)
     print(f"Wrote {output}. It has learnt from ratings of {fitted.fitted_on['task']}: report it as calibrated.")
-
-
-@app.command()
-def publish(
-    runs: Annotated[
-        list[Path], typer.Argument(metavar="RUN...", help="lm-eval's --output_path or results file, or Predictions.")
-    ],
-    name: Annotated[str | None, typer.Option(help="The system's name. The default is the model's.")] = None,
-    results: Results = Path("results"),
-    replace: Annotated[bool, typer.Option("--replace", help="Overwrite a bundle of the same name.")] = False,
-) -> None:
-    """Write a bundle that others can check."""
-    from cogbench.predictions import Predictions
-    from cogbench.publishing.bundles import find_runs, publish
-
-    loaded = [Predictions.load(path) for run in runs for path in find_runs(run)]
-    for path in publish(loaded, results, name, replacing=replace):
-        print(f"Wrote {path} and its .parquet.")
-
-
-@app.command()
-def leaderboard(
-    results: Results = Path("results"),
-    output: Annotated[Path | None, typer.Option(help="The page. The default is leaderboard.html in --results.")] = None,
-    check: Annotated[bool, typer.Option("--check", help="Recompute every bundle's scores. Write nothing.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Build the leaderboard's page, and its tables in the README."""
-    from cogbench.files import read_text, write_text
-    from cogbench.publishing.bundles import bundle_paths, verify
-    from cogbench.publishing.ranking import leaderboard
-    from cogbench.report.leaderboard import page, with_tables
-
-    check_output(output, suffixes=(".html", ".htm"))
-    rows, readme = leaderboard(results), results.resolve().parent / "README.md"
-    for path in bundle_paths(results) if check else ():
-        verify(path)
-    if as_json:
-        print(json.dumps(rows, indent=2))
-        return
-    files = {output or results / "leaderboard.html": page(rows)}
-    if readme.is_file():
-        files[readme] = with_tables(read_text(readme), rows)
-    for path, text in files.items():
-        if not path.is_file() or read_text(path) != text:
-            if check:
-                raise CogbenchError(f"{path} does not show the bundles as they are. Run `cogbench leaderboard`.")
-            write_text(path, text)
-            print(f"Wrote {path}.")
-    print(f"{sum(row['measured'] for row in rows):,} bundles{', all recomputed' * check}.")
 
 
 def _distinct_names(runs: list["Predictions"], given: list[str] | None) -> list[str]:
