@@ -14,7 +14,7 @@ from cogbench.publishing.ranking import reported
 from cogbench.publishing.records import public, track_of
 from cogbench.report import figures
 from cogbench.report.figures import PEOPLE, Figure, Histogram
-from cogbench.report.leaderboard import READING_THE_SCORES, score_table
+from cogbench.report.score_table import READING_THE_SCORES, score_table
 from cogbench.report.tables import Table
 from cogbench.scoring.baselines import BASELINES
 from cogbench.scoring.labels import label_metrics
