@@ -1,8 +1,8 @@
 """Predictions: what a system expects people to answer, and the file that stores it."""
 
 import json
-from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -11,13 +11,28 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
+from pydantic import BaseModel
 
 from cogbench.errors import CogbenchError
 from cogbench.files import atomic_write
-from cogbench.survey import Scale
+from cogbench.survey import Dimension, Scale, Survey
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HEADER_KEY = b"cogbench"
+_HASH_COLUMN = "text_hash"
+
+Kind = Literal["probabilities", "counts"]
+
+
+class _Header(BaseModel):
+    """Keys that are not listed here are ignored, at every depth, so a later release can add some."""
+
+    scale: tuple[int, int]
+    kind: Kind
+    temperature: float | None
+    partial: bool
+    provenance: dict[str, Any]
+    dimensions: tuple[Dimension, ...] = ()
 
 
 def value_columns(scale: Scale) -> list[str]:
@@ -39,20 +54,28 @@ class Predictions:
         partial: whether the run left situations out, as `--limit` does.
         provenance: how the predictions were made.
         source: what to call them in a message.
+        dimensions: what each dimension asked. Empty where that is not known, as in a CSV or in format 1.
+        text_hashes: a hash of each situation's text, by its id. Empty likewise.
     """
 
     scale: Scale
     rows: pd.DataFrame
     values: NDArray[np.float64]
-    kind: Literal["probabilities", "counts"] = "probabilities"
+    kind: Kind = "probabilities"
     temperature: float | None = 1.0
     partial: bool = False
     provenance: dict[str, Any] = field(default_factory=dict)
     source: str = "the predictions"
+    dimensions: tuple[Dimension, ...] = ()
+    text_hashes: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def per_rater(self) -> bool:
         return "rater" in self.rows
+
+    def tied_to(self, survey: Survey) -> Self:
+        """A copy that records the survey's questions and texts as what was asked."""
+        return replace(self, dimensions=survey.dimensions, text_hashes=survey.text_hashes)
 
     def take(self, positions: NDArray[np.intp]) -> Self:
         return replace(self, rows=self.rows.iloc[positions], values=self.values[positions])
@@ -74,13 +97,16 @@ class Predictions:
             "temperature": self.temperature,
             "partial": self.partial,
             "provenance": self.provenance,
+            "dimensions": [asdict(dimension) for dimension in self.dimensions],
         }
-        table = pa.Table.from_pandas(self.to_frame(), preserve_index=False)
+        frame = self.to_frame()
+        if self.text_hashes:
+            frame[_HASH_COLUMN] = frame["item_id"].map(self.text_hashes)
+        table = pa.Table.from_pandas(frame, preserve_index=False)
         table = table.replace_schema_metadata({_HEADER_KEY: json.dumps(header)})
+        repetitive = [*self.rows, _HASH_COLUMN]
         with atomic_write(Path(path)) as temporary:
-            pq.write_table(
-                table, temporary, compression="zstd", use_dictionary=list(self.rows), write_page_checksum=True
-            )
+            pq.write_table(table, temporary, compression="zstd", use_dictionary=repetitive, write_page_checksum=True)
 
     @staticmethod
     def is_stored_in(path: Path) -> bool:
@@ -94,15 +120,21 @@ class Predictions:
     def load(cls, path: str | Path) -> Self:
         try:
             table = pq.read_table(path, page_checksum_verification=True)
-            header = json.loads((table.schema.metadata or {})[_HEADER_KEY])
+            stored = json.loads((table.schema.metadata or {})[_HEADER_KEY])
+            if (version := stored["format_version"]) > FORMAT_VERSION:
+                raise CogbenchError(f"{path} has format {version}, from a later cogbench. Upgrade cogbench to read it.")
+            header = dict(_Header.model_validate(stored))
+            scale = Scale(*header.pop("scale"))
+            frame, columns = table.to_pandas(), value_columns(scale)
+            values = frame[columns].to_numpy(float)
         except FileNotFoundError:
             raise CogbenchError(f"{path} does not exist.") from None
-        except (OSError, KeyError, ValueError, pa.ArrowException) as error:
-            raise CogbenchError(f"{path} is not a whole Predictions file ({error}). Copy it again.") from None
-        if (version := header.pop("format_version")) > FORMAT_VERSION:
-            raise CogbenchError(f"{path} has format {version}, from a later cogbench. Upgrade cogbench to read it.")
-        scale = Scale(*header.pop("scale"))
-        frame = table.to_pandas()
+        except (OSError, KeyError, ValueError, TypeError, RecursionError, pa.ArrowException) as error:
+            reason = str(error).partition("\n")[0]
+            raise CogbenchError(f"{path} is not a whole Predictions file ({reason}). Copy it again.") from None
         frame.index += 1
-        columns = value_columns(scale)
-        return cls(scale, frame.drop(columns=columns), frame[columns].to_numpy(float), source=str(path), **header)
+        if _HASH_COLUMN in frame:
+            hashes = frame[["item_id", _HASH_COLUMN]].drop_duplicates().dropna()
+            header["text_hashes"] = dict(hashes.to_numpy())
+        rows = frame.drop(columns=[*columns, _HASH_COLUMN], errors="ignore")
+        return cls(scale, rows, values, source=str(path), **header)

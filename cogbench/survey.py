@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+import unicodedata
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -36,14 +37,36 @@ class Scale:
 
 
 @dataclass(frozen=True)
+class Option:
+    """One answer that a rater can give: its number, and its words if it has any."""
+
+    value: int
+    label: str | None = None
+
+
+@dataclass(frozen=True)
 class Dimension:
-    """What raters were asked, and the words at the ends and the middle of the scale."""
+    """What raters were asked, and what they could answer.
+
+    Attributes:
+        low: the anchor, or words, at the first option. `high` is at the last option, and `middle` between the two.
+        options: in the order of their points.
+        ordered: whether the options run from less to more.
+    """
 
     name: str
     statement: str
     low: str
     high: str
     middle: str | None = None
+    # Training knows its data by the repr of the dimensions, and learns nothing from these two.
+    options: tuple[Option, ...] = field(default=(), repr=False)
+    ordered: bool = field(default=True, repr=False)
+
+
+def text_hash(text: str) -> str:
+    """Tells two texts apart without giving them away. Stored files hold it, so it must never change."""
+    return hashlib.sha256(" ".join(unicodedata.normalize("NFC", text).split()).encode()).hexdigest()[:12]
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +128,11 @@ class Survey:
 
     def responses_to(self, situation: int) -> range:
         return range(*self.responses["situation"].searchsorted([situation, situation + 1]))
+
+    @cached_property
+    def text_hashes(self) -> dict[str, str]:
+        """By the situation's id."""
+        return {str(item_id): text_hash(text) for item_id, text in self.situations["text"].items()}
 
     @cached_property
     def texts_fingerprint(self) -> str:

@@ -119,7 +119,7 @@ def test_a_cut_file_and_a_later_format_are_refused(tmp_path, monkeypatch):
     with pytest.raises(CogbenchError, match="whole"):
         task.score(path)
     with monkeypatch.context() as patch:
-        patch.setattr(predictions, "FORMAT_VERSION", 2)
+        patch.setattr(predictions, "FORMAT_VERSION", 3)
         task.baseline("prior").save(path)
     with pytest.raises(CogbenchError, match="Upgrade cogbench"):
         task.score(path)

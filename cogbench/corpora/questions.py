@@ -5,7 +5,7 @@ from cogbench.corpora.tables import first_true, read_lines, read_table
 from cogbench.errors import CogbenchError, listing
 from cogbench.spec.schema import PLACEHOLDER, Questions, TaskSpec
 from cogbench.spec.yaml_files import known_statements
-from cogbench.survey import Dimension
+from cogbench.survey import Dimension, Option
 
 _WORDING = ("statement", "low", "middle", "high")
 
@@ -25,7 +25,9 @@ def read_dimensions(spec: TaskSpec, *, offline: bool) -> tuple[Dimension, ...]:
         | own.model_dump(include=set(_WORDING), exclude_none=True)
         for name, own in spec.dimension_specs.items()
     }
-    return tuple(Dimension(name, **wording) for name, wording in wordings.items())
+    ratings = range(spec.scale.min, spec.scale.max + 1)
+    options = tuple(map(Option, ratings, spec.scale.labels or [None] * len(ratings)))
+    return tuple(Dimension(name, **wording, options=options, ordered=True) for name, wording in wordings.items())
 
 
 def _read_questions(table: Questions, names: list[str], offline: bool) -> dict[str, dict[str, str]]:

@@ -35,6 +35,5 @@ def baseline(survey: Survey, name: str) -> Predictions:
         {"item_id": survey.situations.index[situation], "dimension": np.array(survey.dimension_names)[dimension]}
     )
     values = BASELINES[name](survey)[dimension]
-    return Predictions(
-        survey.scale, rows, values, temperature=None, provenance={"baseline": name, "method": "baseline"}
-    )
+    provenance = {"baseline": name, "method": "baseline"}
+    return Predictions(survey.scale, rows, values, temperature=None, provenance=provenance).tied_to(survey)
