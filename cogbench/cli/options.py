@@ -10,6 +10,10 @@ from cogbench.errors import CogbenchError
 TaskName = Annotated[str, typer.Argument(metavar="TASK", help="A built-in task's name, or a YAML file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Encoding = Annotated[str, typer.Option(help="The file's encoding, such as cp1252.")]
+Replace = Annotated[bool, typer.Option("--replace", help="Write over a file that is not this command's own output.")]
+Reworded = Annotated[
+    bool, typer.Option("--reworded", help="Accept a run that was asked the same questions in other words.")
+]
 Overrides = Annotated[list[str] | None, typer.Option("--set", help="Replace a key of the recipe: --set epochs=3.")]
 
 
