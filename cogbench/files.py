@@ -56,6 +56,8 @@ def read_versioned(path: Path, version: int, validate: Callable[[Any], Record], 
         if stored["format_version"] > version:
             raise CogbenchError(f"{path} has format {stored['format_version']}. Upgrade cogbench to read it.")
         return validate(stored)
+    except RecursionError:
+        raise CogbenchError(f"{path} is nested far deeper than any file that cogbench writes. {cure}") from None
     except (ValueError, KeyError, TypeError):
         raise CogbenchError(f"{path} is cut, altered or another kind of file. {cure}") from None
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from cogbench.errors import CogbenchError, listing
-from cogbench.files import write_text
+from cogbench.files import write_text, writing_to
 
 IsOwn = Callable[[Path], bool]
 
@@ -19,7 +19,7 @@ class Outputs:
     over only if it is the command's own earlier output, or if the user asks.
 
         outputs = Outputs(reads=[*task.files, run], replace=replace)
-        outputs.check(output, is_report, suffixes=(".html", ".htm"))
+        outputs.check(output, lambda path: is_page(path, ".*: cogbench report"), suffixes=(".html", ".htm"))
 
     Args:
         reads: every file that the command or its task reads. A folder stands for all the files in it.
@@ -45,7 +45,8 @@ class Outputs:
             return
         # A path through a folder that is yet to be made, such as new/../ratings.csv, can name an existing file.
         real = Path(os.path.realpath(path))
-        exists = os.path.exists(real)
+        with writing_to(path):
+            exists = real.exists()
         if exists and not real.is_file():
             raise CogbenchError(f"{option} names a file, and {path} is a {'folder' if real.is_dir() else 'device'}.")
         if suffixes and path.suffix and path.suffix.lower() not in suffixes:

@@ -1,22 +1,26 @@
 """A Task ties a YAML file to its survey, its prompts and its scores. None of this needs a model."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from cogbench.corpora.prediction_tables import read_predictions
+from cogbench.corpora.questions import read_dimensions
 from cogbench.corpora.surveys import read_survey
 from cogbench.errors import CogbenchError
+from cogbench.inputs import task_files
 from cogbench.predictions import Predictions
 from cogbench.prompting.questions import Questionnaire
 from cogbench.scoring.baselines import baseline
 from cogbench.scoring.summary import Scores, score
+from cogbench.scoring.ties import matched
 from cogbench.spec.loading import find_task, group_members, load_spec
 from cogbench.spec.schema import TaskSpec
 from cogbench.spec.yaml_files import builtin_files
-from cogbench.survey import Survey
+from cogbench.survey import Dimension, Survey
 
 
 class Task:
@@ -51,18 +55,49 @@ class Task:
             for question in self.questionnaire.about(situation):
                 yield {**question.key, "messages": question.messages}
 
-    def read_predictions(self, path: str | Path, encoding: str = "utf-8") -> Predictions:
-        """A run's stored Predictions, or any system's table of `item_id,dimension,p1..pK`."""
-        return read_predictions(Path(path), self.survey, encoding)
+    @property
+    def files(self) -> list[Path]:
+        """Every file and folder that the task is read from."""
+        _ = self.survey  # A corpus is downloaded first, so that it is among them.
+        return list(task_files(self.spec, self.path))
+
+    def read_predictions(self, path: str | Path, encoding: str = "utf-8", *, reworded: bool = False) -> Predictions:
+        """A run's stored Predictions, or any system's table of `item_id,dimension,p1..pK`, as `matched` gives them."""
+        return self.matched(read_predictions(Path(path), self.survey, encoding), reworded=reworded)
+
+    def matched(self, predictions: Predictions, *, reworded: bool = False) -> Predictions:
+        """The part of a run that answers this task. A run that was asked something else is refused.
+
+        `reworded` says that other statements or anchors mean the same. A reversed scale is refused even so.
+        """
+        if not predictions.dimensions:
+            predictions = replace(predictions, dimensions=self._builtin_questions(predictions.provenance))
+        return matched(self.survey, predictions, reworded=reworded)
+
+    def _builtin_questions(self, provenance: dict[str, Any]) -> tuple[Dimension, ...]:
+        """Format 1 stores no questions, but a built-in task's name tells them."""
+        name = str(provenance.get("task"))
+        # A user's task may have a built-in name, and then its own runs have too.
+        is_own_run = name == self.name and provenance.get("data_sha256") == self.survey.fingerprint
+        if name in builtin_files() and not is_own_run:
+            with suppress(CogbenchError):  # The questions may lie in a corpus that is not on this machine.
+                return read_dimensions(load_spec(builtin_files()[name]), offline=True)
+        return ()
 
     def baseline(self, name: str) -> Predictions:
         """`uniform`, `majority` or `prior`."""
         return baseline(self.survey, name)
 
-    def score(self, predictions: Predictions | str | Path, temperature: float | None = None) -> Scores:
-        """Every metric, with its standard error as `NAME_stderr`. `temperature` replaces that of the run."""
+    def score(
+        self, predictions: Predictions | str | Path, temperature: float | None = None, *, reworded: bool = False
+    ) -> Scores:
+        """Every metric, with its standard error as `NAME_stderr`.
+
+        `temperature` replaces that of the run. `reworded` accepts a run that was asked the same in other words.
+        """
         if not isinstance(predictions, Predictions):
-            predictions = self.read_predictions(predictions)
+            predictions = read_predictions(Path(predictions), self.survey)
+        predictions = self.matched(predictions, reworded=reworded)
         if temperature is not None:
             if predictions.temperature is None or not 0 <= temperature < float("inf"):
                 raise CogbenchError("A temperature is 0 or more, and applies only to an exact run or a CSV.")

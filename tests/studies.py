@@ -116,3 +116,20 @@ def simulated(situations, dimensions, seed, systems=1, per_rater=False):
     guesses = (level + random.normal(0, 0.6, (systems, situations, 1, 1))).repeat(5 if per_rater else 1, axis=2)
     weights = np.exp(-((guesses.reshape(systems, -1, 1) - np.arange(5)) ** 2) / 2)
     return survey, [Predictions(survey.scale, rows.to_frame(index=False), one / one.sum(1)[:, None]) for one in weights]
+
+
+def twelve_situations():
+    """Enough to calibrate on, with the columns of `CSV`."""
+    ratings = iter(np.random.default_rng(0).integers(1, 6, (24, 2)))
+    rows = ("s{0},{1},Story {0}.,{2},{3}\n".format(i, rater, *next(ratings)) for i in range(12) for rater in "ab")
+    return "id,rater,text,suddenness,effort\n" + "".join(rows)
+
+
+def noisy_run(task, per_rater=False, seed=0):
+    """Random predictions that are tied to the task, as a model's are."""
+    survey, rows = task.survey, task.baseline("uniform").rows
+    if per_rater:
+        raters = survey.responses.assign(item_id=survey.situations.index[survey.responses["situation"]])
+        rows = rows.merge(raters[["item_id", "rater"]])
+    values = np.random.default_rng(seed).dirichlet(np.ones(survey.scale.size), len(rows))
+    return Predictions(survey.scale, rows, values).tied_to(survey)

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from studies import simulated
 
 from cogbench import CogbenchError, Predictions, load_task
-from cogbench.analysis import regression
+from cogbench.analysis import calibration, regression
 from cogbench.analysis.calibration import Calibrator
 from cogbench.scoring.summary import score
 
@@ -70,11 +70,27 @@ def test_what_cannot_be_calibrated(tmp_path):
     (tmp_path / "cut.json").write_text('{"format_version": 1')
     with pytest.raises(CogbenchError, match="cut, altered"):
         Calibrator.load(tmp_path / "cut.json")
+    (tmp_path / "deep.json").write_text("[" * 100_000 + "]" * 100_000)
+    with pytest.raises(CogbenchError, match="nested far deeper"):
+        Calibrator.load(tmp_path / "deep.json")
 
 
-def test_calibrator_format_1_still_applies():
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_frozen_calibrator_applies_whatever_the_constants_are(monkeypatch, version):
+    """The expected values are those of release 0.2.0."""
+    for name, value in {"FOLDS": 3, "_SMALLEST_PROBABILITY": 0.1, "_OWN_SCALE": 7}.items():
+        monkeypatch.setattr(calibration, name, value)
     survey, (run,) = simulated(12, 2, 0)
-    stored = Calibrator.load(Path(__file__).with_name("calibrator_format_1.json"))
+    stored = Calibrator.load(Path(__file__).with_name(f"calibrator_format_{version}.json"))
+    values = stored.apply(survey, run).values
+    assert values[0] == pytest.approx([0.0696861085, 0.2904542358, 0.2639774048, 0.181799122, 0.1940831289])
+    assert values[-1] == pytest.approx([0.0204790533, 0.1108069226, 0.2910115982, 0.1727830181, 0.4049194078])
+    assert [one.statement for one in stored.questions] == ["It was so."] * 2 * (version == 2)
+
+
+def test_a_fit_today_is_the_frozen_one():
+    survey, (run,) = simulated(12, 2, 0)
+    stored = Calibrator.load(Path(__file__).with_name("calibrator_format_2.json"))
     assert stored.apply(survey, run).values == pytest.approx(calibrated(survey, run).values, abs=1e-3)
 
 

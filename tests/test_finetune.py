@@ -38,6 +38,22 @@ def trained(tmp_path_factory, encoder):
     return folder
 
 
+def test_a_stopped_run_of_release_0_2_has_the_same_data_fingerprint():
+    assert (
+        load_splits(small("one_pass", "unused")).fingerprint
+        == "233033ce5d51d49def77bc5a9fb803511b4fd2ef7d3a41678c1916ab82fc9695"
+    )
+
+
+def test_predicted_ids_that_start_like_a_formula_still_score(tmp_path, trained, cli):
+    names = load_task("cogapp_sample").survey.dimension_names
+    ratings = f"id,text,{','.join(names)}\n=A1,It rained.{',2' * len(names)}\n@b,It snowed.{',3' * len(names)}\n"
+    task = study(tmp_path, ratings, columns={"id": "id", "text": "text"}, dimensions=names)
+    cli("predict", trained, tmp_path / "ratings.csv", "--output", tmp_path / "predicted.csv")
+    assert set(pd.read_csv(tmp_path / "predicted.csv")["item_id"]) == {"'=A1", "'@b"}
+    assert task.score(tmp_path / "predicted.csv")["cells"] == 2 * len(names)
+
+
 def test_smoothed_targets():
     unimodal, bimodal = objectives.gaussian_targets(5, 1.0).numpy(), objectives.bimodal_targets(5).numpy()
     assert unimodal[0, 1:] == pytest.approx(norm.pdf([1, 2, 3, 4]))
@@ -116,7 +132,7 @@ def test_a_killed_run_goes_on_to_the_same_model(tmp_path, encoder, cli, kill_poi
     (tmp_path / "killed/unfinished/encoder-1/checkpoint-999").mkdir()
     with pytest.raises(CogbenchError, match="run `cogbench train` again"):
         Checkpoint(tmp_path / "killed")
-    with pytest.raises(SystemExit, match="another recipe"):
+    with pytest.raises(SystemExit, match="holds a run with other settings"):
         cli(*command(encoder, tmp_path / "killed")[3:], "--set=seed=1")
     assert "'epoch': '1'" not in cli(*command(encoder, tmp_path / "killed")[3:])
     assert "'epoch': '1'" in cli(*command(encoder, tmp_path / "whole")[3:])

@@ -7,10 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from studies import CSV, study, write_study
 
 from cogbench import CogbenchError, Predictions, load_task, predictions
+from cogbench.survey import Dimension, Option, text_hash
 
 TABLE = """item_id,dimension,p1,p2,p3,p4,p5
 007,suddenness,0,0,0.1,0.4,0.5
@@ -87,9 +89,9 @@ def test_predictions_from_python_are_checked_too(tmp_path, row):
         study(tmp_path).score(made)
 
 
-def test_a_run_on_other_texts_is_refused(tmp_path):
+def test_a_format_1_run_on_other_texts_is_refused(tmp_path):
     task = study(tmp_path)
-    made = replace(task.baseline("uniform"), provenance={"texts_sha256": task.survey.texts_fingerprint})
+    made = replace(task.baseline("uniform"), text_hashes={}, provenance={"texts_sha256": task.survey.texts_fingerprint})
     assert study(tmp_path, CSV.replace(",5,", ",1,")).score(made)["cells"] == 4
     with pytest.raises(CogbenchError, match="other texts"):
         study(tmp_path, CSV.replace("bus", "train")).score(made)
@@ -109,6 +111,34 @@ def test_format_1_opens_whole():
     }
     assert (str(stored.scale), stored.kind, stored.temperature, stored.partial) == ("0 to 1", "counts", None, True)
     assert stored.provenance == {"task": "study", "seed": 1234}
+
+
+def test_format_2_opens_whole():
+    """The file is frozen: every later release must read it."""
+    stored = Predictions.load(Path(__file__).parent / "format_2.parquet")
+    earlier = Predictions.load(Path(__file__).parent / "format_1.parquet")
+    assert stored.to_frame().equals(earlier.to_frame())
+    assert (str(stored.scale), stored.kind, stored.temperature, stored.partial) == ("0 to 1", "counts", None, True)
+    assert stored.provenance == {"task": "study", "seed": 1234}
+    options = (Option(0, "No"), Option(1, "Yes"))
+    assert stored.dimensions == (Dimension("effort", "It took effort.", "No", "Yes", None, options, ordered=True),)
+    assert stored.text_hashes == {"007": text_hash("The bus left, without me.")}
+
+
+def test_a_file_holds_no_text_and_may_hold_keys_of_a_later_release(tmp_path):
+    task, path = study(tmp_path), tmp_path / "p.parquet"
+    task.baseline("prior").save(path)
+    table = pq.read_table(path)
+    assert "bus" not in f"{table.to_pydict()} {table.schema.metadata}"
+    header = json.loads(table.schema.metadata[b"cogbench"])
+    for part in (header, header["dimensions"][0], header["dimensions"][0]["options"][0]):
+        part["later"] = [1]
+    pq.write_table(table.replace_schema_metadata({"cogbench": json.dumps(header)}), path)
+    assert Predictions.load(path).dimensions == task.survey.dimensions
+    for damaged in ("[" * 100_000, "[]", json.dumps(header | {"scale": [1, 9]}), json.dumps(header | {"kind": 1})):
+        pq.write_table(table.replace_schema_metadata({"cogbench": damaged}), path)
+        with pytest.raises(CogbenchError, match="not a whole Predictions file"):
+            Predictions.load(path)
 
 
 def test_a_cut_file_and_a_later_format_are_refused(tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, PositiveFloat, model_validator
 from threadpoolctl import threadpool_limits
 
 from cogbench.analysis.regression import fit_weights, log_probabilities
@@ -18,10 +18,13 @@ from cogbench.predictions import Predictions
 from cogbench.scoring.alignment import Aligned, align
 from cogbench.scoring.cell_scores import CellScores
 from cogbench.scoring.draws import Floats, Ints
-from cogbench.scoring.summary import FOLDS
-from cogbench.survey import Scale, Survey
+from cogbench.scoring.ties import check_questions
+from cogbench.survey import Dimension, Scale, Survey
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+# For fitting only: a calibrator carries all that it needs to be applied.
+FOLDS = 5
 PENALTIES = (1e6, 1e4, 3e3, 1e3, 300.0, 100.0, 30.0, 10.0)
 _SMALLEST_PROBABILITY = 1e-4
 # A dimension's own prediction says the most about it. At three times the scale, it has a ninth of the penalty.
@@ -54,23 +57,26 @@ class _Units:
         )
         return cls(aligned, dimension, unit, aligned.position[aligned.cell[first]], probabilities, counts)
 
-    @property
-    def inputs(self) -> Floats:
+    def inputs(self, smallest_probability: float) -> Floats:
         """Shape (dimensions, points + 1, units): the log-probabilities, and then the mean. NaN where not predicted."""
         means = np.arange(self.counts.shape[1]) @ self.probabilities
-        return np.concatenate([np.log(self.probabilities + _SMALLEST_PROBABILITY), means[:, None]], axis=1)
+        return np.concatenate([np.log(self.probabilities + smallest_probability), means[:, None]], axis=1)
 
 
 class Calibrator(BaseModel):
     """`weights` has a set for each fold, fitted without it, and a last one that is fitted on all.
 
     A situation that it was fitted on, known by its text or its id, always gets the set that never saw its ratings.
+    `questions` are what its dimensions asked, and are empty where format 1 did not store them.
     """
 
     format_version: int = FORMAT_VERSION
     fitted_on: dict[str, Any]
     scale: Scale
     dimensions: list[str]
+    questions: list[Dimension]
+    smallest_probability: PositiveFloat
+    own_scale: PositiveFloat
     centers: list[list[float]]
     spreads: list[list[float]]
     mean_products: list[list[float]]
@@ -79,10 +85,27 @@ class Calibrator(BaseModel):
     penalties: list[float]
     weights: list[list[list[list[float]]]]
 
+    @property
+    def folds(self) -> int:
+        return len(self.weights) - 1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, stored: Any) -> Any:
+        if stored.get("format_version") != 1:
+            return stored
+        return stored | {"format_version": 2, "questions": [], "smallest_probability": 1e-4, "own_scale": 3}
+
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         dimensions, points = len(self.dimensions), self.scale.size
-        if np.shape(self.weights) != (FOLDS + 1, dimensions, points, 1 + points + dimensions):
+        if (
+            np.shape(self.weights)[1:] != (dimensions, points, 1 + points + dimensions)
+            or {np.shape(self.centers), np.shape(self.spreads)} != {(dimensions, points + 1)}
+            or np.shape(self.mean_products) != (dimensions, dimensions)
+            or len(self.penalties) != len(self.weights)
+            or not {*self.fold_of_text.values(), *self.fold_of_id.values()} <= set(range(self.folds))
+        ):
             raise ValueError
         return self
 
@@ -93,18 +116,21 @@ class Calibrator(BaseModel):
         if keys.nunique() < 2 * FOLDS:
             raise CogbenchError(f"Calibration needs {2 * FOLDS} different situations, and there are {keys.nunique()}.")
         folds = pd.Series(pd.factorize(keys)[0] % FOLDS, keys.index)
-        inputs = np.ma.masked_invalid(units.inputs)
+        inputs = np.ma.masked_invalid(units.inputs(_SMALLEST_PROBABILITY))
         centers, spreads = inputs.mean(axis=2).filled(0), inputs.std(axis=2).filled(0)
         spreads[spreads < 1e-6] = 1
         standard = ((inputs - centers[..., None]) / spreads[..., None]).filled(0)
         fold = folds[survey.situations.index[units.situation]].to_numpy()
         # The products are small, and NumPy's and SciPy's threads would take the cores from each other.
         with threadpool_limits(1):
-            penalties, weights = _cross_fitted(_features(standard), units.counts, fold)
+            penalties, weights = _cross_fitted(_features(standard, _OWN_SCALE), units.counts, fold)
         return cls(
             fitted_on={"task": task, "model": predictions.provenance.get("model"), "data_sha256": survey.fingerprint},
             scale=survey.scale,
             dimensions=survey.dimension_names,
+            questions=list(survey.dimensions),
+            smallest_probability=_SMALLEST_PROBABILITY,
+            own_scale=_OWN_SCALE,
             centers=centers.tolist(),
             spreads=spreads.tolist(),
             mean_products=(standard[:, -1] @ standard[:, -1].T / len(fold)).tolist(),
@@ -114,21 +140,24 @@ class Calibrator(BaseModel):
             weights=[one.tolist() for one in weights],
         )
 
-    def apply(self, survey: Survey, predictions: Predictions) -> Predictions:
+    def apply(self, survey: Survey, predictions: Predictions, *, reworded: bool = False) -> Predictions:
+        """`reworded` accepts a calibrator that was fitted on the same questions in other words."""
         if survey.scale != self.scale:
             raise CogbenchError(f"The calibrator is for the scale {self.scale}, and the task has {survey.scale}.")
         if unknown := [name for name in survey.dimension_names if name not in self.dimensions]:
             raise CogbenchError(f"The calibrator has no {listing(unknown)}. Fit one on this task.")
+        check_questions(self.questions, survey, "The calibrator", reworded=reworded)
         units = _Units.of(survey, predictions, self.dimensions)
-        standard = np.nan_to_num((units.inputs - np.array(self.centers)[..., None]) / np.array(self.spreads)[..., None])
+        inputs = units.inputs(self.smallest_probability)
+        standard = np.nan_to_num((inputs - np.array(self.centers)[..., None]) / np.array(self.spreads)[..., None])
         # A dimension that this task lacks gets the mean that the others imply.
         has, products = np.isin(self.dimensions, survey.dimension_names), np.array(self.mean_products)
         implied = products[~has][:, has] @ np.linalg.pinv(products[has][:, has], rcond=1e-4, hermitian=True)
         standard[~has, -1] = implied @ standard[has, -1]
-        features, calibrated = _features(standard), np.empty_like(units.counts)
+        features, calibrated = _features(standard, self.own_scale), np.empty_like(units.counts)
         fold = np.array(
             [
-                self.fold_of_text.get(text_key(text), self.fold_of_id.get(str(item_id), FOLDS))
+                self.fold_of_text.get(text_key(text), self.fold_of_id.get(str(item_id), self.folds))
                 for item_id, text in survey.situations["text"].items()
             ]
         )[units.situation]
@@ -144,7 +173,7 @@ class Calibrator(BaseModel):
             kind="probabilities",
             temperature=None,
             provenance=ordered.provenance | {"calibration": record},
-        )
+        ).tied_to(survey)
 
     def save(self, path: str | Path) -> None:
         write_text(Path(path), self.model_dump_json())
@@ -154,11 +183,11 @@ class Calibrator(BaseModel):
         return read_versioned(Path(path), FORMAT_VERSION, cls.model_validate, "`--save-calibrator` writes one.")
 
 
-def _features(standard: Floats) -> Floats:
+def _features(standard: Floats, own_scale: float) -> Floats:
     """For each dimension: an intercept, its own log-probabilities, and every dimension's mean."""
     dimensions, _, units = standard.shape
-    means = standard[:, -1] * np.where(np.eye(dimensions), _OWN_SCALE, 1)[..., None]
-    return np.concatenate([np.ones((dimensions, 1, units)), _OWN_SCALE * standard[:, :-1], means], axis=1)
+    means = standard[:, -1] * np.where(np.eye(dimensions), own_scale, 1)[..., None]
+    return np.concatenate([np.ones((dimensions, 1, units)), own_scale * standard[:, :-1], means], axis=1)
 
 
 def _cross_fitted(features: Floats, counts: Floats, fold: Ints) -> tuple[list[float], list[Floats]]:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from cogbench.cli.options import AsJson, Encoding, Overrides, TaskName, check_output, parse_overrides
+from cogbench.cli.options import AsJson, Encoding, Overrides, Replace, Reworded, TaskName, parse_overrides
 from cogbench.errors import CogbenchError
 
 app = typer.Typer()
@@ -23,6 +23,7 @@ def agreement(
         list[Path] | None, typer.Option(help="A model's Predictions, as one more annotator. Once for each round.")
     ] = None,
     rules: RulesFile = None,
+    reworded: Reworded = False,
     as_json: AsJson = False,
 ) -> None:
     """Show how far annotators agree, with each other and with the rules."""
@@ -35,7 +36,7 @@ def agreement(
     if predictions and len(predictions) != len(tasks):
         raise CogbenchError("Give --predictions once for each TASK, in the same order.")
     rounds = [
-        Round.of(one.survey, one.read_predictions(predictions[i]) if predictions else None)
+        Round.of(one.survey, one.read_predictions(predictions[i], reworded=reworded) if predictions else None)
         for i, one in enumerate(tasks)
     ]
     table = Rules.read(rules)
@@ -65,11 +66,15 @@ def autolabel(
     sheet: Annotated[str | None, typer.Option(help="Of a workbook in which several sheets have the columns.")] = None,
     quoted: Annotated[bool, typer.Option(help="--no-quoted if a quote mark is ordinary text in the table.")] = True,
     encoding: Encoding = "utf-8",
+    replace: Replace = False,
 ) -> None:
     """Label appraisals by rule, from each text's emotion."""
+    from cogbench.cli.own_outputs import is_labelled_by_rule
     from cogbench.corpora.emotions import Corpus, read_emotions
     from cogbench.corpora.rules import DEFAULT_RULES, Rules, no_rule_note
     from cogbench.files import read_text, write_text
+    from cogbench.inputs import corpus_files
+    from cogbench.outputs import Outputs
     from cogbench.spreadsheets import as_text, to_csv
     from cogbench.survey import MISSING
 
@@ -83,8 +88,11 @@ def autolabel(
     source = Corpus(
         name=corpus, file=file, id=id_, text=text, emotion=emotion, sheet=sheet, quoted=quoted, encoding=encoding
     )
-    check_output(output, source.file, rules, suffixes=(".csv", ".jsonl"))
     table, texts = Rules.read(rules), read_emotions(source)
+    if output:
+        outputs = Outputs([*corpus_files(source), rules], replace=replace)
+        dimensions = [table.dimensions, Rules.read(None).dimensions]
+        outputs.check(output, lambda path: is_labelled_by_rule(path, dimensions), suffixes=(".csv", ".jsonl"))
     labels, note = table.label(texts["emotion"]), no_rule_note(table.without_rule(texts["emotion"]))
     if (labels == MISSING).all(axis=None):
         raise CogbenchError(f"No text can be labelled. {note} Check --emotion, or give --rules for these emotions.")
@@ -111,18 +119,22 @@ def crossval(
 ) -> None:
     """Cross-validate an encoder. The same command goes on with a stopped run."""
     from cogbench.cli.annotation_tables import show_crossval
+    from cogbench.cli.own_outputs import is_crossval_results
     from cogbench.crossval.experiment import Experiment
     from cogbench.crossval.folds import Folds
     from cogbench.crossval.recipe import load_crossval_recipe
     from cogbench.crossval.results import results
     from cogbench.files import write_text
+    from cogbench.outputs import Outputs
 
     experiment = Experiment(load_crossval_recipe(recipe, parse_overrides(settings)))
     folds = Folds(experiment, output or Path(Path(recipe).stem))
+    results_file = folds.folder / "results.json"
+    Outputs().check(results_file, is_crossval_results)
     folds.run(experiment.folds[:max_folds])
     tables = results(folds)
     folds.save_whole_repeats()
-    write_text(folds.folder / "results.json", json.dumps(tables, indent=2) + "\n")
+    write_text(results_file, json.dumps(tables, indent=2) + "\n")
     if as_json:
         print(json.dumps(tables, indent=2))
     else:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cogbench.cli.options import Encoding, Overrides, check_output, parse_overrides
+from cogbench.cli.options import Encoding, Overrides, Replace, parse_overrides
 
 app = typer.Typer()
 
@@ -38,17 +38,19 @@ def predict(
     id_: Annotated[str | None, typer.Option("--id", help="The default is item_id or id, else the row's place.")] = None,
     text: Annotated[str, typer.Option(help="The column of texts.")] = "text",
     encoding: Encoding = "utf-8",
+    replace: Replace = False,
 ) -> None:
     """Predict the distributions of ratings for unrated texts."""
-    check_output(output, texts)
-
+    from cogbench.cli.own_outputs import is_encoder_table
     from cogbench.files import write_text
     from cogbench.finetune.checkpoint import Checkpoint
     from cogbench.finetune.unrated import predict_table
+    from cogbench.outputs import Outputs
     from cogbench.spec.schema import Table
     from cogbench.spreadsheets import to_csv
 
     checkpoint = Checkpoint(model)
+    Outputs([texts, *checkpoint.files], replace=replace).check(output, is_encoder_table)
     frame, windowed = predict_table(checkpoint, Table(file=texts, encoding=encoding), id_, text)
     if output:
         write_text(output, to_csv(frame))

@@ -26,12 +26,8 @@ def parse_overrides(settings: list[str] | None) -> dict[str, Any]:
     return {key: parse_yaml(value, f"--set {key}") for key, value in pairs}
 
 
-def check_output(
-    output: Path | None, *inputs: Path | None, option: str = "--output", suffixes: tuple[str, ...] = ()
-) -> None:
-    if output and output.is_dir():
-        raise CogbenchError(f"{option} names a file, and {output} is a folder.")
-    if output and suffixes and output.suffix and output.suffix.lower() not in suffixes:
-        raise CogbenchError(f"{option} is written as {' or '.join(suffixes)}, not {output.suffix}.")
-    if output and output.resolve() in [path.resolve() for path in inputs if path]:
-        raise CogbenchError(f"{option} would overwrite {output}. Give another name.")
+def check_output(output: Path | None, *, suffixes: tuple[str, ...] = ()) -> None:
+    """For a page that is made from no file of the user's. `Outputs` is the whole check."""
+    from cogbench.outputs import Outputs, is_page
+
+    Outputs().check(output, lambda path: is_page(path, "cogbench leaderboard"), suffixes=suffixes)

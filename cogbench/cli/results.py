@@ -1,12 +1,13 @@
 """The commands that analyse stored Predictions. They load no model."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cogbench.cli.options import AsJson, Encoding, TaskName, check_output
+from cogbench.cli.options import AsJson, Encoding, Replace, Reworded, TaskName
 from cogbench.errors import CogbenchError
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ def score(
     baseline: Annotated[str | None, typer.Option(help="Score uniform, majority or prior instead of a file.")] = None,
     temperature: Annotated[float | None, typer.Option(help="Apply this temperature to the probabilities.")] = None,
     encoding: Encoding = "utf-8",
+    reworded: Reworded = False,
     as_json: AsJson = False,
 ) -> None:
     """Score stored predictions, or a baseline."""
@@ -35,7 +37,7 @@ def score(
     if (file is None) == (baseline is None):
         raise CogbenchError("Give a FILE of predictions or a --baseline, and not both.")
     loaded = load_task(task)
-    predictions = loaded.read_predictions(file, encoding) if file else loaded.baseline(str(baseline))
+    predictions = loaded.read_predictions(file, encoding, reworded=reworded) if file else loaded.baseline(str(baseline))
     scores = loaded.score(predictions, temperature)
     if as_json:
         print(json.dumps(scores, indent=2))
@@ -53,25 +55,36 @@ def report(
     ] = None,
     export: Annotated[Path | None, typer.Option(help="A folder for every figure and table, in every format.")] = None,
     encoding: Encoding = "utf-8",
+    reworded: Reworded = False,
+    replace: Replace = False,
 ) -> None:
     """Write one page with the scores and the paper's analyses."""
-    check_output(output, *files, suffixes=(".html", ".htm"))
     if names and len(names) != len(files):
         raise CogbenchError("Give --name once for each FILE, in the same order.")
 
+    from cogbench.cli.own_outputs import is_export, is_report
     from cogbench.files import atomic_write, write_text
+    from cogbench.outputs import Outputs
     from cogbench.report.html import render
     from cogbench.report.sections import Report
     from cogbench.task import load_task
 
     loaded = load_task(task)
-    runs = [loaded.read_predictions(file, encoding) for file in files]
+    outputs = Outputs([*loaded.files, *files], replace=replace)
+    outputs.check(output, is_report, suffixes=(".html", ".htm"))
+    if export and export.is_file():
+        raise CogbenchError(f"--export names a folder, and {export} is a file.")
+    runs = [loaded.read_predictions(file, encoding, reworded=reworded) for file in files]
     sections = Report(loaded, dict(zip(_distinct_names(runs, names), runs, strict=True))).sections()
+    # Which figures and tables there are is known only now. None is written unless all may be.
+    exports = {export / name: data for one in sections for name, data in one.exports().items()} if export else {}
+    earlier_page = output.read_bytes() if exports and output.is_file() else b""
+    for path, data in exports.items():
+        outputs.check(path, partial(is_export, new=data, earlier_page=earlier_page), "--export")
     write_text(output, render("report.html", task=loaded, sections=sections))
-    for section in sections if export else ():
-        for name, data in section.exports().items():
-            with atomic_write(Path(str(export), name)) as temporary:
-                temporary.write_bytes(data)
+    for path, data in exports.items():
+        with atomic_write(path) as temporary:
+            temporary.write_bytes(data)
     print(f"Wrote {output}.")
 
 
@@ -82,6 +95,7 @@ def compare(
     b: Annotated[str, typer.Argument(help="Likewise. Differences are B minus A.")],
     metric: Annotated[str | None, typer.Option(help="The metric that decides. The default is cramer.")] = None,
     encoding: Encoding = "utf-8",
+    reworded: Reworded = False,
     as_json: AsJson = False,
 ) -> None:
     """Test whether one system is really better than another."""
@@ -92,7 +106,8 @@ def compare(
 
     loaded = load_task(task)
     first, second = (
-        loaded.baseline(one) if one in BASELINES else loaded.read_predictions(one, encoding) for one in (a, b)
+        loaded.baseline(one) if one in BASELINES else loaded.read_predictions(one, encoding, reworded=reworded)
+        for one in (a, b)
     )
     found = {"task": loaded.name, "a": a, "b": b} | compare(loaded.survey, first, second, metric)
     if as_json:
@@ -109,24 +124,28 @@ def calibrate(
     calibrator: Annotated[Path | None, typer.Option(help="Apply this saved calibrator, and fit none.")] = None,
     save_calibrator: Annotated[Path | None, typer.Option(help="Keep the fitted calibrator, as JSON.")] = None,
     encoding: Encoding = "utf-8",
+    reworded: Reworded = False,
+    replace: Replace = False,
 ) -> None:
     """Calibrate predictions on the raters' ratings, cross-fitted."""
-    check_output(output, file, calibrator, suffixes=(".parquet", ".csv"))
-    check_output(save_calibrator, file, output, option="--save-calibrator")
-
     from cogbench.analysis.calibration import Calibrator
     from cogbench.cli.display import figure, show_table
+    from cogbench.cli.own_outputs import is_calibrated_run
     from cogbench.files import write_text
+    from cogbench.outputs import Outputs
     from cogbench.scoring.cell_scores import CELL_METRICS
     from cogbench.scoring.summary import caveats
     from cogbench.spreadsheets import to_csv
     from cogbench.task import load_task
 
     loaded = load_task(task)
-    run = loaded.read_predictions(file, encoding)
+    outputs = Outputs([*loaded.files, file, calibrator], replace=replace)
+    outputs.check(output, is_calibrated_run, suffixes=(".parquet", ".csv"))
+    outputs.check(save_calibrator, lambda path: bool(Calibrator.load(path)), "--save-calibrator")
+    run = loaded.read_predictions(file, encoding, reworded=reworded)
     before = loaded.score(run)
     fitted = Calibrator.load(calibrator) if calibrator else Calibrator.fit(loaded.survey, run, loaded.name)
-    calibrated = fitted.apply(loaded.survey, run)
+    calibrated = fitted.apply(loaded.survey, run, reworded=reworded)
     if output.suffix.lower() == ".csv":
         if before["failed_cells"]:
             raise CogbenchError("A CSV cannot say which cells had no valid reply. Give a .parquet --output.")

@@ -10,6 +10,7 @@ from cogbench.corpora.tables import first_true, read_table
 from cogbench.errors import CogbenchError, excerpt
 from cogbench.predictions import Predictions, value_columns
 from cogbench.spec.schema import Table
+from cogbench.spreadsheets import restored
 from cogbench.survey import Survey
 
 # Enough for probabilities that were rounded to two decimals.
@@ -41,7 +42,14 @@ def read_predictions(path: Path, survey: Survey, encoding: str = "utf-8") -> Pre
         raise rows.error(row, f"the probabilities sum to {totals[row]:.4g}. They must sum to 1.")
     names = {folded(name): name for name in survey.dimension_names}
     keys = rows.frame.drop(columns=[*columns, "track"], errors="ignore")
-    keys["dimension"] = map_distinct(rows["dimension"], lambda name: names.get(folded(name), name), object)
+    known = {
+        "item_id": survey.situations.index,
+        "dimension": survey.dimension_names,
+        "rater": survey.responses["rater"].unique(),
+    }
+    for column in keys:
+        keys[column] = restored(keys[column], known[str(column)])
+    keys["dimension"] = map_distinct(keys["dimension"], lambda name: names.get(folded(name), name), object)
     predictions = Predictions(scale, keys, values / totals[:, None], source=str(path))
     if "track" in rows.frame and (rows["track"] == "calibrated").any():
         return replace(predictions, temperature=None, provenance={"calibration": {}})

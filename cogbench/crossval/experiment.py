@@ -16,7 +16,7 @@ from cogbench.corpora.tables import first_true
 from cogbench.crossval.recipe import RULES, CrossvalRecipe, Labels
 from cogbench.errors import CogbenchError, listing, suggestion
 from cogbench.scoring.draws import Ints
-from cogbench.survey import MISSING
+from cogbench.survey import MISSING, Dimension, text_hash
 from cogbench.task import load_task
 
 
@@ -39,6 +39,7 @@ class Experiment:
         self.recipe, self.rules, self.texts = recipe, Rules.read(recipe.rules), read_emotions(recipe.corpus)
         if RULES in recipe.labels:
             raise CogbenchError(f"`labels`: the name {RULES!r} is taken by the labels from the emotion. Use another.")
+        self._surveys = {source.task: load_task(source.task).survey for source in recipe.labels.values()}
         self.labels = {name: self._read_labels(source) for name, source in recipe.labels.items()}
         self.labels[RULES] = self.rules.label(self.texts["emotion"])
         if recipe.train_on not in self.labels:
@@ -55,6 +56,19 @@ class Experiment:
     @property
     def trained(self) -> pd.DataFrame:
         return self.labels[self.recipe.train_on]
+
+    @property
+    def questions(self) -> tuple[Dimension, ...]:
+        """What the trained labels answer. Labels by rule answer no worded question."""
+        source = self.recipe.labels.get(self.recipe.train_on)
+        return self._surveys[source.task].dimensions if source else ()
+
+    @cached_property
+    def text_hashes(self) -> dict[str, str]:
+        """A text that a task of labels has in another form, such as with its emotion word, is tied to neither form."""
+        hashes = {str(item_id): text_hash(text) for item_id, text in self.texts["text"].items()}
+        forms = [survey.text_hashes for survey in self._surveys.values()]
+        return {key: own for key, own in hashes.items() if all(form.get(key, own) == own for form in forms)}
 
     @cached_property
     def emotion_labels(self) -> pd.DataFrame:
@@ -84,7 +98,7 @@ class Experiment:
         return self.recipe.training | {"folds": self.recipe.folds, "data": hashlib.sha256(data.encode()).hexdigest()}
 
     def _read_labels(self, source: Labels) -> pd.DataFrame:
-        survey = load_task(source.task).survey
+        survey = self._surveys[source.task]
         if survey.scale.size != 2:
             raise CogbenchError(f"`labels`: {source.task} has the scale {survey.scale}. Yes/no labels are needed.")
         if source.rater and source.rater not in survey.annotators:

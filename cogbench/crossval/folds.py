@@ -13,13 +13,14 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from cogbench.crossval.experiment import Experiment, Fold
-from cogbench.errors import CogbenchError, listing
-from cogbench.files import write_text
+from cogbench.errors import CogbenchError
+from cogbench.outputs import Outputs, claim_folder
 from cogbench.predictions import Predictions
 from cogbench.scoring.draws import Floats
 from cogbench.survey import MISSING, Scale
 
 APPRAISAL, EMOTION = "appraisal", "emotion"
+_METHOD = "cross-validation"
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Folds:
             if len(folds := [fold for fold in finished if fold.repeat == repeat]) == experiment.recipe.folds:
                 labels = experiment.trained.iloc[np.concatenate([fold.test for fold in folds])]
                 values = np.concatenate([self.probabilities(fold, APPRAISAL) for fold in folds])
-                self._predictions(labels, values, partial=False).save(self.folder / f"repeat-{repeat}.parquet")
+                self._predictions(labels, values, partial=False).save(self._repeat_path(repeat))
 
     @staticmethod
     def _read(path: Path) -> Predictions:
@@ -71,15 +72,17 @@ class Folds:
     def _path(self, fold: Fold, target: str) -> Path:
         return self.folder / "folds" / f"{fold.name}-{target}.parquet"
 
+    def _repeat_path(self, repeat: int) -> Path:
+        return self.folder / f"repeat-{repeat}.parquet"
+
     def _claim(self) -> None:
-        marker, identity = self.folder / "run.json", self.experiment.identity
-        if any(self.folder.glob("folds/*.parquet")):
-            stored = self._read(min(self.folder.glob("folds/*.parquet"))).provenance
-            if changed := [key for key in identity if stored.get(key) != identity[key]]:
-                raise CogbenchError(f"{self.folder} holds a run with other {listing(changed)}. Give another --output.")
-        elif not marker.exists() and any(self.folder.glob("[!.]*")):
-            raise CogbenchError(f"{self.folder} is not empty. Give a new folder as --output.")
-        write_text(marker, json.dumps(identity, indent=1))
+        identity, differences = self.experiment.identity, None
+        if finished := sorted(self.folder.glob("folds/*.parquet")):
+            stored = self._read(finished[0]).provenance
+            differences = [key for key in identity if stored.get(key) != identity[key]]
+        claim_folder(self.folder, self.folder / "run.json", json.dumps(identity, indent=1), differences)
+        for repeat in range(1, self.experiment.recipe.repeats + 1):
+            Outputs().check(self._repeat_path(repeat), _is_whole_repeat)
 
     def _trained_on(self, fold: Fold, target: str) -> Predictions:
         from transformers import set_seed
@@ -109,7 +112,7 @@ class Folds:
     def _predictions(self, labels: pd.DataFrame, values: Floats, *, partial: bool) -> Predictions:
         recipe, points = self.experiment.recipe, values.shape[2]
         rows = pd.MultiIndex.from_product([labels.index, labels.columns], names=["item_id", "dimension"])
-        provenance = {"method": "cross-validation", "train_on": recipe.train_on, **self.experiment.identity}
+        provenance = {"method": _METHOD, "train_on": recipe.train_on, **self.experiment.identity}
         if EMOTION in labels:
             provenance["points"] = self.experiment.emotions
         return Predictions(
@@ -118,4 +121,11 @@ class Folds:
             values.reshape(-1, points),
             partial=partial,
             provenance=provenance,
+            dimensions=() if EMOTION in labels else self.experiment.questions,
+            text_hashes=self.experiment.text_hashes,
         )
+
+
+def _is_whole_repeat(path: Path) -> bool:
+    stored = Predictions.load(path)
+    return stored.provenance.get("method") == _METHOD and list(stored.rows) == ["item_id", "dimension"]

@@ -56,6 +56,7 @@ class Checkpoint:
     def __init__(self, name: str | Path, device: str | None = None, revision: str | None = None) -> None:
         folder = Path(name) if Path(name).exists() else _download(str(name), revision)
         self.config = _read_config(folder)
+        self.files = [folder / CONFIG_FILE, *folder.glob("encoder-*")]
         self.revision = None if Path(name).exists() else folder.name
         accelerator = torch.accelerator.current_accelerator(check_available=True)
         # lm-eval's command line says cuda:0 whether or not there is a GPU.

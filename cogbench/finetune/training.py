@@ -13,7 +13,7 @@ from transformers import set_seed
 from cogbench import __version__
 from cogbench.corpora.cells import text_key
 from cogbench.errors import CogbenchError
-from cogbench.files import write_text
+from cogbench.files import read_text, write_text
 from cogbench.finetune.checkpoint import CONFIG_FILE, Config, member_folder
 from cogbench.finetune.inference import distributions_of, fit_temperature, validation_scores
 from cogbench.finetune.loop import fit
@@ -21,12 +21,14 @@ from cogbench.finetune.model_card import model_card
 from cogbench.finetune.network import Network, Shape
 from cogbench.finetune.recipe import Recipe
 from cogbench.finetune.splits import Splits, load_splits
+from cogbench.outputs import Outputs, claim_folder
 from cogbench.prompting.profiles import columns_used
 from cogbench.scoring.cell_scores import at_temperature
 
 logger = logging.getLogger(__name__)
 
 _WORK_FOLDER = "unfinished"
+_CARD_FILE = "README.md"
 _FEWEST_TEXTS_TO_CALIBRATE = 20
 
 
@@ -87,7 +89,7 @@ def train(recipe: Recipe, folder: Path) -> Config | None:
         },
         seen_texts=sorted({text_key(one.text) for one in (*splits.train, *splits.validation)}),
     )
-    write_text(folder / "README.md", model_card(config))
+    write_text(folder / _CARD_FILE, model_card(config))
     write_text(folder / CONFIG_FILE, config.model_dump_json(indent=1))
     shutil.rmtree(work)
     return config
@@ -98,14 +100,11 @@ def _claim(folder: Path, identity: str) -> None:
     marker = folder / _WORK_FOLDER / "run"
     if (folder / CONFIG_FILE).exists():
         raise CogbenchError(f"{folder} holds a finished model. Give another --output, or delete it.")
-    started = any(folder.glob(f"{_WORK_FOLDER}/*/checkpoint-*")) or any(folder.glob("encoder-*"))
-    if marker.exists() and started and marker.read_text() != identity:
-        raise CogbenchError(
-            f"{folder} holds a stopped run of another recipe, data or number of processes. Give another --output."
-        )
-    if not marker.parent.exists() and any(folder.glob("*")):
-        raise CogbenchError(f"{folder} is not empty. Give a new folder as --output.")
-    write_text(marker, identity)
+    differences = None
+    if marker.is_file() and (any(folder.glob(f"{_WORK_FOLDER}/*/checkpoint-*")) or any(folder.glob("encoder-*"))):
+        differences = [] if marker.read_bytes() == identity.encode() else ["settings, data or number of processes"]
+    claim_folder(folder, marker, identity, differences)
+    Outputs().check(folder / _CARD_FILE, lambda card: "library_name: cogbench" in read_text(card))
 
 
 def _without_paths(recipe: Recipe, splits: Splits) -> Recipe:

@@ -8,6 +8,7 @@ import pandas as pd
 from cogbench.errors import CogbenchError, suggestion
 from cogbench.predictions import Predictions
 from cogbench.scoring.draws import Ints
+from cogbench.scoring.ties import matched
 from cogbench.survey import MISSING, Survey
 
 
@@ -37,12 +38,9 @@ class Aligned:
 
 def align(survey: Survey, predictions: Predictions) -> Aligned:
     """Every rated cell must be predicted once. A row for a cell that nobody rated has nothing to be scored on."""
-    rows, source = predictions.rows, predictions.source
-    if predictions.scale != survey.scale:
-        raise CogbenchError(f"{source} is on the scale {predictions.scale}, and the task on {survey.scale}.")
-    if predictions.provenance.get("texts_sha256") not in (None, survey.texts_fingerprint):
-        raise CogbenchError(f"{source} was made from other texts than this task has. Run the model on this task.")
     _check_values(predictions)
+    predictions = matched(survey, predictions)
+    rows, source = predictions.rows, predictions.source
     situation = _positions(predictions, "item_id", survey.situations.index)
     dimension = _positions(predictions, "dimension", pd.Index(survey.dimension_names))
     # A unit is what one row predicts on one dimension: a situation or, in a profile task, a response.

@@ -1,0 +1,75 @@
+"""How each command knows its own earlier output: by the content alone, and not once the user has added to it."""
+
+import json
+import re
+from base64 import b64encode
+from collections.abc import Collection
+from pathlib import Path
+
+import pandas as pd
+
+from cogbench.outputs import is_page
+from cogbench.predictions import Predictions
+from cogbench.spreadsheets import as_text
+
+_ADDED_BY_A_RUN = ("valid", "asked")
+
+
+def is_calibrated_run(path: Path) -> bool:
+    if Predictions.is_stored_in(path):
+        run = Predictions.load(path)
+        return "calibration" in run.provenance and set(run.rows) <= {"item_id", "dimension", "rater", *_ADDED_BY_A_RUN}
+    table = _read_csv(path)
+    return _is_prediction_table(table, last="track") and bool((table["track"] == "calibrated").all())
+
+
+def is_encoder_table(path: Path) -> bool:
+    return _is_prediction_table(_read_csv(path), last="mean")
+
+
+def is_labelled_by_rule(path: Path, dimensions: Collection[list[str]]) -> bool:
+    """`dimensions` are those of each set of rules that may have been used."""
+    if path.suffix.lower() == ".jsonl":
+        with path.open(encoding="utf-8") as lines:
+            table = pd.DataFrame(map(json.loads, lines)).astype(str).rename(columns=as_text)
+    else:
+        table = _read_csv(path)
+    table = table.drop(columns="source_id", errors="ignore")
+    if list(table) not in [["item_id", "text", "emotion", *map(as_text, names)] for names in dimensions]:
+        return False
+    # A rule gives all texts of an emotion the same labels. Anything else is a person's correction.
+    return table.iloc[:, 2:].drop_duplicates()["emotion"].is_unique
+
+
+def is_report(path: Path) -> bool:
+    return is_page(path, ".*: cogbench report")
+
+
+def is_export(path: Path, new: bytes, earlier_page: bytes) -> bool:
+    """A figure or a table that the earlier report offers for download, or one that is made like the `new` one."""
+    old = path.read_bytes()
+    if path.suffix in (".svg", ".pdf"):
+        # Matplotlib dates its files, and we take the date out.
+        alike = b"Matplotlib" in old and not re.search(b"<dc:date>|/CreationDate|/ModDate|inkscape", old)
+    else:
+        end_of_header = b"\\midrule" if path.suffix == ".tex" else b"\n"
+        alike = old.partition(end_of_header)[0] == new.partition(end_of_header)[0]
+    return alike or b'base64,%s"' % b64encode(old) in earlier_page
+
+
+def is_crossval_results(path: Path) -> bool:
+    stored = json.loads(path.read_bytes())
+    return isinstance(stored, dict) and {"folds_done", "folds_planned"} <= stored.keys()
+
+
+def _read_csv(path: Path) -> pd.DataFrame:
+    return pd.read_csv(path, dtype=str, keep_default_na=False)
+
+
+def _is_prediction_table(table: pd.DataFrame, last: str) -> bool:
+    """Another system's table may have these very columns, but hardly six decimals in every cell as well."""
+    keys = ["item_id", "dimension", *(["rater"] if "rater" in table else [])]
+    values = [f"p{number}" for number in range(1, len(table.columns) - len(keys))]
+    if not values or sorted(table) != sorted([*keys, *values, last]):
+        return False
+    return all(table[column].str.fullmatch(r"\d\.\d{6}").all() for column in values)

@@ -1,0 +1,128 @@
+"""A run is tied to what it was asked: it is scored only on the same questions and the same texts."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from cogbench.errors import CogbenchError
+from cogbench.predictions import Predictions
+from cogbench.survey import Dimension, Survey
+
+
+def matched(survey: Survey, predictions: Predictions, *, reworded: bool = False) -> Predictions:
+    """The part of a run that answers the survey. A run that was asked something else is refused.
+
+    With `reworded`, other words for the same question pass, and the result carries the survey's words.
+    """
+    source = predictions.source
+    if predictions.scale != survey.scale:
+        raise CogbenchError(f"{source} is on the scale {predictions.scale}, and the task on {survey.scale}.")
+    check_questions(predictions.dimensions, survey, source, reworded=reworded)
+    _check_texts(survey, predictions)
+    if reworded:
+        wanted = {dimension.name: dimension for dimension in survey.dimensions}
+        predictions = replace(
+            predictions, dimensions=tuple(wanted.get(one.name, one) for one in predictions.dimensions)
+        )
+
+    # Only a run that records what it was asked may hold more than the task. In a table, that is a typing error.
+    rows, kept = predictions.rows, np.ones(len(predictions.rows), dtype=bool)
+    if predictions.text_hashes:
+        kept &= rows["item_id"].isin(survey.situations.index).to_numpy()
+    if predictions.dimensions:
+        kept &= rows["dimension"].isin(survey.dimension_names).to_numpy()
+    if kept.all() or not kept.any():
+        return predictions
+    part = predictions.take(np.flatnonzero(kept))
+    return replace(part, partial=part.partial and part.rows["item_id"].nunique() < len(survey.situations))
+
+
+def check_questions(asked: Sequence[Dimension], survey: Survey, source: str, *, reworded: bool = False) -> None:
+    """Refuse `source` if it was made for other questions than the survey has under the same names."""
+    by_name = {dimension.name: dimension for dimension in asked}
+    pairs = [(by_name[wanted.name], wanted) for wanted in survey.dimensions if wanted.name in by_name]
+    for made_for, wanted in pairs:
+        if _is_another_scale(made_for, wanted):
+            raise CogbenchError(
+                f"{source} was made for a reversed or reordered scale of {wanted.name!r}: its answers run "
+                f"{_answers(made_for)}, and the task's run {_answers(wanted)}. That is no rewording. "
+                "Make it again on this task, or use the task that it was made for."
+            )
+    for made_for, wanted in [] if reworded else pairs:
+        for part, before, now in _wordings(made_for, wanted):
+            if _plain(before) != _plain(now):
+                raise CogbenchError(
+                    f"{source} was made for another question: the {part} of {wanted.name!r} was {before or ''!r}, "
+                    f"and in this task it is {now or ''!r}. Make it again on this task or, if this is only a "
+                    "rewording, add --reworded (in Python, reworded=True)."
+                )
+
+
+def _check_texts(survey: Survey, predictions: Predictions) -> None:
+    problem = f"{predictions.source} was made from other texts than this task has"
+    if hashes := predictions.text_hashes:
+        if changed := [item_id for item_id, own in survey.text_hashes.items() if hashes.get(item_id, own) != own]:
+            raise CogbenchError(
+                f"{problem}: the text of {changed[0]!r} differs ({len(changed):,} in all). Run the model on this task."
+            )
+    elif predictions.provenance.get("texts_sha256") not in (None, survey.texts_fingerprint):
+        raise CogbenchError(f"{problem}. Run the model on this task.")
+
+
+def _wordings(first: Dimension, second: Dimension) -> Iterator[tuple[str, str | None, str | None]]:
+    yield "statement", first.statement, second.statement
+    yield "low anchor", first.low, second.low
+    yield "middle anchor", first.middle, second.middle
+    yield "high anchor", first.high, second.high
+    # Labels on one side alone only say that its ratings are stored as words.
+    for one, other in zip(first.options, second.options, strict=False):
+        if one.label and other.label:
+            yield f"label for {one.value}", one.label, other.label
+
+
+def _is_another_scale(first: Dimension, second: Dimension) -> bool:
+    """Whether the same answer means something else: words changed their side of the scale, or their order."""
+    values = [[option.value for option in one.options] for one in (first, second)]
+    if first.ordered != second.ordered or (all(values) and values[0] != values[1]):
+        return True
+    before, now = _places(first), _places(second)
+    if before == now:
+        return False
+    moves = [(old, new) for words, old in before for same, new in now if words == same]
+    changed_side = any(old * new < 0 for old, new in moves)
+    changed_order = any((one[0] - other[0]) * (one[1] - other[1]) < 0 for one, other in combinations(moves, 2))
+    # Such as "Disagree" to "Agree", against "Strongly agree" to "Strongly disagree".
+    crossed = _nested(first.low, second.high) and _nested(first.high, second.low)
+    straight = _nested(first.low, second.low) and _nested(first.high, second.high)
+    return changed_side or changed_order or (crossed and not straight)
+
+
+def _places(dimension: Dimension) -> set[tuple[tuple[str, ...], float]]:
+    """The words of each anchor and label, and where they stand, from -1 to 1."""
+    labels = [option.label for option in dimension.options]
+    placed = [(dimension.low, -1.0), (dimension.middle, 0.0), (dimension.high, 1.0)]
+    placed += zip(labels, np.linspace(-1, 1, len(labels)).round(6).tolist(), strict=True)
+    return {(_words(text), place) for text, place in placed if text}
+
+
+def _nested(first: str, second: str) -> bool:
+    one, other = set(_words(first)), set(_words(second))
+    return one <= other or other <= one
+
+
+def _words(text: str) -> tuple[str, ...]:
+    """Without punctuation, unless that is all that there is, as in the anchors "--" and "++"."""
+    return tuple(re.findall(r"[-+]?\d+|\w+", _plain(text, blank=" "))) or (_plain(text),)
+
+
+def _plain(text: str | None, blank: str = "") -> str:
+    return blank.join(unicodedata.normalize("NFKC", text or "").casefold().split())
+
+
+def _answers(dimension: Dimension) -> str:
+    labels = [option.label for option in dimension.options if option.label]
+    return f"from {dimension.low!r} to {dimension.high!r}" + (f" ({', '.join(labels)})" if labels else "")
