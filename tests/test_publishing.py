@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from models import tiny_lm
 from studies import ROOT, study, yes_no_study
 
 from cogbench import Predictions, load_task, predict
-from cogbench.publishing.bundles import Bundle, _task
+from cogbench.publishing.bundles import Bundle, builtin_task
 from cogbench.report.tables import Table
 
 HOSTILE = "=1+1 <img src=x onerror=alert(1)></script> $a_b$ | {{ 7*7 }} \\input"
@@ -30,7 +31,7 @@ def publish(tmp_path, cli, run):
     def published(*options, partial=False, **provenance):
         made = run.provenance | {"model": "/home/someone/my-model"} | provenance
         replace(run, partial=partial, provenance=made).save(tmp_path / "runs/model/predictions.parquet")
-        cli("publish", tmp_path / "runs", "--results", tmp_path / "results", *options)
+        cli("publish", tmp_path / "runs", "--results", tmp_path / "results", "--trained-on", "no-ratings", *options)
         return tmp_path / "results/cogapp_covidet"
 
     return published
@@ -61,13 +62,13 @@ def open_page():
 
 @pytest.mark.corpora
 def test_a_bundle_has_its_record_and_no_text_key_or_path(publish, run):
-    folder = publish(extra_body={"api_key": "sk-secret"}, adapter="checkpoints/lora")
+    folder = publish(description="sk-secret", adapter="checkpoints/lora")
     assert sorted(path.stem for path in folder.glob("*.json")) == ["majority", "my-model+lora", "prior", "uniform"]
     bundle, stored = Bundle.read(folder / "my-model+lora.json"), Predictions.load(folder / "my-model+lora.parquet")
     assert stored.provenance == bundle.provenance
     assert bundle.scores["cramer"] == pytest.approx(load_task("cogapp_covidet").score(run)["cramer"])
     assert {
-        "revision",
+        "local",
         "backend",
         "dtype",
         "task_version",
@@ -77,7 +78,7 @@ def test_a_bundle_has_its_record_and_no_text_key_or_path(publish, run):
     assert list(stored.rows) == ["item_id", "dimension", "valid", "asked"]
     assert not any(word in bundle.model_dump_json() for word in ("sk-secret", "someone", "checkpoints"))
     with pytest.raises(SystemExit, match="exists"):
-        publish(adapter="lora")
+        publish(adapter="checkpoints/lora")
 
 
 @pytest.mark.corpora
@@ -104,13 +105,13 @@ def test_the_check_recomputes_and_never_skips(publish, tmp_path, cli, monkeypatc
     with pytest.raises(SystemExit, match="does not show the bundles"):
         cli("leaderboard", "--check", *options)
     cli("leaderboard", *options)
-    assert "| my-model | prompted |" in (tmp_path / "README.md").read_text()
+    assert re.search(r"my-model \(only \S+ valid answers\) \| prompted", (tmp_path / "README.md").read_text())
     assert "4 bundles, all recomputed" in cli("leaderboard", "--check", *options)
     stored = json.loads(record.read_text())
     record.write_text(json.dumps(stored | {"track": "baseline", "scores": stored["scores"] | {"cramer": 0.01}}))
     with pytest.raises(SystemExit, match="from its predictions: track, cramer"):
         cli("leaderboard", "--check", *options)
-    _task.cache_clear()
+    builtin_task.cache_clear()
     damaged = tmp_path / "data/covidet/CovidET-Appraisals.csv"
     damaged.parent.mkdir(parents=True)
     damaged.touch()
@@ -139,7 +140,7 @@ def test_the_leaderboard_sorts_and_a_name_stays_text(publish, tmp_path, cli, ope
     cli("leaderboard", "--results", tmp_path / "results")
     page, faults = open_page(tmp_path / "results/leaderboard.html")
     table = page.get_by_role("region", name="cogapp_covidet")
-    assert HOSTILE in table.locator("td").all_text_contents()
+    assert any(text.startswith(f"{HOSTILE} (") for text in table.locator("td").all_text_contents())
     for descending in (False, True):
         table.get_by_role("button", name="cramer").click()
         cells = table.locator("td:nth-child(3)").all_text_contents()

@@ -1,15 +1,17 @@
 """The leaderboard's rows: measured bundles, and the figures that the papers report."""
 
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any, get_args
 
 import pandas as pd
 
-from cogbench.publishing.bundles import Bundle, board_of, bundle_paths
-from cogbench.publishing.records import Track
+from cogbench.errors import CogbenchError
+from cogbench.provenance import Provenance
+from cogbench.publishing.bundles import Bundle, board_of, builtin_task, builtin_tasks, bundle_paths
+from cogbench.publishing.labels import Row, label, remarks_on
+from cogbench.publishing.records import Track, is_pinned, is_same_model, names_of, system_of
 from cogbench.scoring.summary import HIGHER_IS_BETTER
-
-Row = dict[str, Any]
 
 _NO_FIGURES = {name + suffix: None for name in HIGHER_IS_BETTER for suffix in ("", "_stderr")}
 
@@ -23,18 +25,61 @@ def reported() -> list[Row]:
 
 def leaderboard(folder: Path) -> list[Row]:
     """By board and track. Within those by `cramer`, which the papers do not report, so their rows come last."""
-    measured = [
-        _row(one.system, one.task, one.track, one.method, measured=True) | one.scores
-        for one in map(Bundle.read, bundle_paths(folder))
-    ]
+    bundles = {path: Bundle.read(path) for path in bundle_paths(folder)}
+    namesakes = defaultdict(list)
+    for bundle in bundles.values():
+        namesakes[_as_read(bundle.system)].append(bundle.record)
+    rows = [_measured(path, one, namesakes[_as_read(one.system)]) for path, one in bundles.items()] + reported()
+
+    def name_on_board(row: Row) -> tuple[str, str]:
+        return board_of(row["task"]), _as_read(label(row))
+
+    counts = Counter(map(name_on_board, rows))
+    for row in rows:
+        if row["measured"] and counts[name_on_board(row)] > 1:
+            row["notes"].append(Path(row["bundle"]).name)
 
     def place(row: Row) -> tuple[Any, ...]:
         board, known = board_of(row["task"]), row["cramer"] is not None
         figure = row["cramer"] if known else row["wasserstein"] or row["wasserstein_tuned"] or 0
         return board != "cogapp_envent", board, get_args(Track).index(row["track"]), not known, figure
 
-    return sorted(measured + reported(), key=place)
+    return sorted((row | {"label": label(row)} for row in rows), key=place)
+
+
+def _measured(path: Path, bundle: Bundle, namesakes: list[Provenance]) -> Row:
+    """`namesakes` are the records of all bundles with this one's name. The row says how its model differs."""
+    if bundle.task not in builtin_tasks():
+        raise CogbenchError(f"{path} is a bundle of {bundle.task}, which is not built in. Upgrade cogbench.")
+    record, system = bundle.record, bundle.system
+    remarks = remarks_on(record, builtin_task(bundle.task).spec)
+    if any(names_of(other) != names_of(record) for other in namesakes):
+        whole = "+".join(names_of(record))
+        system = whole if system == system_of(bundle.provenance) else f"{system}: {whole}"
+    if any(names_of(other) == names_of(record) and is_same_model(record, other) is False for other in namesakes):
+        remarks["notes"] += _weights(record)
+    if bundle.track == "calibrated":
+        remarks["notes"].append("calibrated")
+    row = _row(system, bundle.task, bundle.track, bundle.method, measured=True) | remarks
+    row |= {"bundle": f"{path.parent.name}/{path.name}", "training_data": record.training_data}
+    return row | {key: value if bundle.still_holds(key) else None for key, value in bundle.scores.items()}
+
+
+def _weights(record: Provenance) -> list[str]:
+    """The start of each hash that tells two models of one name apart."""
+    hashes = {
+        "revision": record.revision,
+        "adapter revision": record.adapter_revision,
+        "weights": None if is_pinned(record) else record.model_sha256 or record.paths_sha256,
+    }
+    return [f"{name} {value[:7]}" for name, value in hashes.items() if value]
+
+
+def _as_read(name: str) -> str:
+    """Names that differ only in letter case or spacing look alike in a table."""
+    return " ".join(name.casefold().split())
 
 
 def _row(system: str, task: str, track: str, method: str, *, measured: bool) -> Row:
-    return {"system": system, "task": task, "track": track, "method": method, "measured": measured, **_NO_FIGURES}
+    about = {"system": system, "task": task, "track": track, "method": method, "measured": measured}
+    return about | {"settings": {}, "notes": []} | _NO_FIGURES

@@ -1,54 +1,67 @@
-"""What may be told of a run: its system, its track, and its provenance without keys or local paths."""
+"""What a run's provenance says of its system: its name, its track, and whether it is another's."""
 
-import hashlib
-import re
-from pathlib import PureWindowsPath
 from typing import Any, Literal
 
-from cogbench.secrets import redacted
+from cogbench.predictions import Predictions
+from cogbench.provenance import Provenance, last_part
+from cogbench.secrets import NOT_RECORDED
 
 Track = Literal["baseline", "prompted", "fine-tuned", "calibrated"]
 
-_LOCAL_PATH = re.compile(r"[/\\~]|\.\.?[/\\]|[A-Za-z]:[/\\]|file:")
-_LOAD_THEIR_OWN_WEIGHTS = ("HFLM", "VLLM", "EncoderLM")
+
+def public(provenance: dict[str, Any]) -> dict[str, Any]:
+    return Provenance.model_validate(provenance).to_dict()
+
+
+def record_of(run: Predictions) -> Provenance:
+    """The temperature is the one that the run is scored at, which a user may have changed since."""
+    scored_at = {} if run.temperature is None or not run.provenance else {"temperature": run.temperature}
+    return Provenance.model_validate(run.provenance | scored_at)
 
 
 def track_of(provenance: dict[str, Any]) -> Track:
-    if "calibration" in provenance:
+    if provenance.get("calibration") is not None:
         return "calibrated"
-    if "baseline" in provenance:
+    if provenance.get("baseline"):
         return "baseline"
-    return "fine-tuned" if provenance.get("method") == "encoder" else "prompted"
+    is_trained = provenance.get("method") == "encoder" or provenance.get("trained_on") == "other-texts"
+    return "fine-tuned" if is_trained else "prompted"
 
 
 def system_of(provenance: dict[str, Any]) -> str | None:
-    record = public(provenance)
-    parts = [_last_part(record[key]) for key in ("baseline", "model", "adapter") if record.get(key)]
-    return "+".join(parts) or None
+    """The short name, without the owners."""
+    names = names_of(Provenance.model_validate(provenance))
+    return "+".join(map(last_part, names)) if names and NOT_RECORDED not in names else None
 
 
-def public(provenance: dict[str, Any]) -> dict[str, Any]:
-    record = _without_paths(redacted(provenance))
-    # A hub model has a revision. Without one, "runs/best" is a folder, though it looks like a name.
-    if record.get("backend") in _LOAD_THEIR_OWN_WEIGHTS and record.get("model") and not record.get("revision"):
-        record["model"] = _last_part(record["model"])
-    if record.get("adapter"):
-        record["adapter"] = _last_part(record["adapter"])
-    if (fitted_on := record.get("calibration", {}).get("fitted_on", {})).get("model"):
-        fitted_on["model"] = _last_part(fitted_on["model"])
-    if template := provenance.get("chat_template"):
-        del record["chat_template"]
-        record["chat_template_sha256"] = hashlib.sha256(template.encode()).hexdigest()
-    return dict(record)
+def names_of(record: Provenance) -> list[str]:
+    return [name for name in (record.baseline, record.model, record.adapter) if name]
 
 
-def _last_part(name: str) -> str:
-    return PureWindowsPath(name).name if re.fullmatch(r"[^<>]*", name) else name
+def needs_declaration(record: Provenance) -> bool:
+    """Whether only its publisher can say what the model was trained on. OpenAI names a fine-tuned model `ft:...`."""
+    is_own = record.local or record.adapter or not record.model or record.model.startswith("ft:")
+    return bool(is_own) and record.method not in ("encoder", "baseline")
 
 
-def _without_paths(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_paths(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [*map(_without_paths, value)]
-    return _last_part(value) if isinstance(value, str) and _LOCAL_PATH.match(value) else value
+def is_pinned(record: Provenance) -> bool:
+    """Whether names and commits on the hub identify all the weights."""
+    return bool(record.revision and not record.local and (record.adapter_revision or not record.adapter))
+
+
+def is_same_model(a: Provenance, b: Provenance) -> bool | None:
+    """None where the records cannot tell: release 0.2.0 kept only the last part of a folder or an adapter."""
+    if any(getattr(a, key) != getattr(b, key) for key in ("baseline", "model", "revision", "checkpoint")):
+        return False
+    if is_pinned(a) and is_pinned(b):
+        return (a.adapter, a.adapter_revision) == (b.adapter, b.adapter_revision)
+    if last_part(a.adapter or "") != last_part(b.adapter or "") or differ_in(a, b, "adapter_revision"):
+        return False
+    if hashes := [key for key in ("model_sha256", "paths_sha256") if getattr(a, key) and getattr(b, key)]:
+        return not differ_in(a, b, *hashes)
+    return None if needs_declaration(a) else True
+
+
+def differ_in(a: Provenance, b: Provenance, *keys: str) -> bool:
+    """A key that one of them has not recorded is no difference."""
+    return any(len({getattr(a, key), getattr(b, key)} - {None}) > 1 for key in keys)

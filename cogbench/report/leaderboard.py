@@ -4,7 +4,7 @@ import re
 from itertools import groupby
 
 from cogbench.publishing.bundles import board_of
-from cogbench.publishing.ranking import Row
+from cogbench.publishing.labels import Row
 from cogbench.report.html import render
 from cogbench.report.score_table import READING_THE_SCORES, score_table
 

@@ -4,7 +4,7 @@ from itertools import chain
 
 import pandas as pd
 
-from cogbench.publishing.ranking import Row
+from cogbench.publishing.labels import Row, label
 from cogbench.report.tables import Table
 from cogbench.scoring.cell_scores import PANEL_METRICS
 from cogbench.scoring.summary import TUNED_METRICS
@@ -30,18 +30,8 @@ def score_table(name: str, title: str, rows: list[Row], metrics: tuple[str, ...]
     frame = frame.reindex(
         columns=["system", "track", *(one + suffix for one in metrics for suffix in ("", "_stderr")), "source"]
     )
-    frame = frame.astype(dict.fromkeys(frame.columns[2:-1], float)).assign(system=[*map(_label, rows)])
+    frame = frame.astype(dict.fromkeys(frame.columns[2:-1], float)).assign(system=[*map(label, rows)])
     for metric in metrics:
         situations = pd.Series([row.get("situations") for row in rows], dtype=float)
         frame[f"{metric}_situations"] = situations.where(frame[f"{metric}_stderr"].notna())
     return Table(name, title, frame)
-
-
-def _label(row: Row) -> str:
-    notes = {
-        row["method"]: row["method"] not in (None, "exact", "encoder", "baseline"),
-        f"{row.get('failed_cells')} failed cells": row.get("failed_cells"),
-        "reported": not row["measured"],
-    }
-    said = ", ".join(note for note in notes if notes[note])
-    return f"{row['system']} ({said})" if said else str(row["system"])

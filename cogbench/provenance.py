@@ -1,0 +1,302 @@
+"""How a run was made, as far as it may be told: known keys with known shapes, at every depth.
+
+Whatever else a stored run holds could be a key, an e-mail address or a local path, and is left out.
+"""
+
+import hashlib
+import re
+from pathlib import PureWindowsPath
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, StringConstraints, ValidationError, field_validator, model_validator
+
+from cogbench.files import json_hash
+from cogbench.secrets import NOT_RECORDED, allowed
+
+_PATH = re.compile(r"[/\\~]|\.\.?/|[A-Za-z]:/|file:|[\w .:-]+\\|.*\.(gguf|safetensors)$|.*/checkpoint-\d+/?$")
+_EMAIL_OR_URL = re.compile(r"\w@[\w-]+\.[A-Za-z]|\w://")
+_LIKE_A_KEY = re.compile(r"[A-Za-z\d]{20}")
+_LOAD_THEIR_OWN_WEIGHTS = ("HFLM", "VLLM", "EncoderLM")
+# These model arguments say again what `model`, `revision` and `adapter` say, but with the whole path.
+_NAME_THE_MODEL = ("pretrained", "model", "revision", "peft", "delta", "lora_local_path")
+
+
+def last_part(name: str) -> str:
+    return name if re.search("[<>]", name) and not _PATH.match(name) else PureWindowsPath(name).name
+
+
+def is_private(text: str) -> bool:
+    """Whether a word of `text` is a local path, an e-mail address or a URL, which can hold a key."""
+    return any(_PATH.match(word) or _EMAIL_OR_URL.search(word) for word in text.split() if len(word) > 1)
+
+
+def _public_name(name: str) -> str:
+    name = last_part(name) if _PATH.match(name) else name
+    return NOT_RECORDED if _EMAIL_OR_URL.search(name) else name
+
+
+def _public_values(value: Any, key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {NOT_RECORDED if _LIKE_A_KEY.search(k) else k: _public_values(item, k) for k, item in value.items()}
+    if isinstance(value, list):
+        return [_public_values(item, key) for item in value]
+    return _public_name(value) if isinstance(value, str) and key != "base_url" else value
+
+
+Word = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.+-]{1,64}$")]
+Phrase = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_ .,:;'()+-]{1,300}$")]
+Name = Annotated[str, AfterValidator(_public_name)]
+FileName = Annotated[str, AfterValidator(last_part), AfterValidator(_public_name)]
+Parameters = Annotated[dict[str, Any], AfterValidator(allowed), AfterValidator(_public_values)]
+
+
+class _AllowList(BaseModel):
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _without_other_shapes(cls, value: Any, validate: Any) -> Any:
+        try:
+            return validate(value)
+        except ValidationError:
+            return None
+
+
+class Versions(_AllowList):
+    """The packages that made a run."""
+
+    cogbench: Word | None = None
+    lm_eval: Word | None = None
+    torch: Word | None = None
+    transformers: Word | None = None
+    peft: Word | None = None
+    vllm: Word | None = None
+    sglang: Word | None = None
+
+
+class FittedOn(_AllowList):
+    """The run and the ratings that a calibrator has learnt from."""
+
+    task: Name | None = None
+    model: FileName | None = None
+    data_sha256: Word | None = None
+
+
+class Calibration(_AllowList):
+    """A calibrator. `sha256` is the hash of its weights."""
+
+    fitted_on: FittedOn | None = None
+    penalties: list[float] | None = None
+    sha256: Word | None = None
+
+
+class ValidationIds(_AllowList):
+    """The table that listed an encoder's validation situations."""
+
+    file: FileName | None = None
+    sha256: Word | None = None
+
+
+class RecipeData(_AllowList):
+    """A recipe's `data`."""
+
+    task: FileName | None = None
+    validation: ValidationIds | None = None
+    validation_share: float | None = None
+    holdout: list[FileName] | None = None
+
+
+class TrainedRecipe(_AllowList):
+    """The recipe that an encoder was trained by."""
+
+    data: RecipeData | None = None
+    encoder: list[Name] | None = None
+    architecture: Word | None = None
+    pooling: Word | None = None
+    objective: Word | None = None
+    vae: dict[Literal["latent_size", "regression_weight", "draws"], int | float] | None = None
+    profile: list[Word] | None = None
+    auxiliary: Word | None = None
+    auxiliary_weight: float | None = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    head_learning_rate: float | None = None
+    warmup: float | None = None
+    weight_decay: float | None = None
+    trained_layers: int | None = None
+    group_by_length: bool | None = None
+    select: Word | None = None
+    calibrate: bool | None = None
+    max_length: int | None = None
+    seed: int | None = None
+
+
+class TrainingData(_AllowList):
+    """The task whose ratings an encoder has learnt, and the size of each split."""
+
+    task: Name | None = None
+    sha256: Word | None = None
+    train: int | None = None
+    validation: int | None = None
+    held_out: int | None = None
+
+
+class TrainedEncoder(_AllowList):
+    """A checkpoint from `cogbench train`, with its fitted temperature and its validation scores."""
+
+    recipe: TrainedRecipe | None = None
+    temperature: float | None = None
+    validation: dict[Literal["rps", "mse"], float] | None = None
+    data: TrainingData | None = None
+
+
+class Provenance(_AllowList):
+    """A field is None where it does not apply, or was not recorded. A task's description is free text, so not here."""
+
+    task: Name | None = None
+    """The task's name."""
+    task_version: int | float | None = None
+    """The task's version, which rises with any change that moves its scores."""
+    method: Word | None = None
+    """The task's method, or encoder, baseline or cross-validation."""
+    baseline: Word | None = None
+    """uniform, majority or prior."""
+
+    backend: Word | None = None
+    """The name of lm-eval's class."""
+    model: Name | None = None
+    """The model's name on a hub or a server, or the last part of its path."""
+    revision: Word | None = None
+    """The model's commit on the hub."""
+    adapter: Name | None = None
+    """The adapter's name on the hub, or the last part of its path."""
+    adapter_revision: Word | None = None
+    """The adapter's commit on the hub."""
+    local: bool | None = None
+    """Whether the weights came from a folder or from memory, also behind a server."""
+    model_sha256: Word | None = None
+    """A hash of all that identifies the model."""
+    paths_sha256: Word | None = None
+    """A hash of the model's and the adapter's whole names, where one was cut. It tells two folders apart."""
+    dtype: Word | None = None
+    """The precision of the weights."""
+    head_dtype: Word | None = None
+    """The precision of the output layer."""
+    quantization: Phrase | Parameters | None = None
+    """How the weights were quantized."""
+    device: Phrase | None = None
+    """The kind of device, such as cuda."""
+    model_args: Parameters | None = None
+    """The user's --model_args that can change answers."""
+    versions: Versions | None = None
+    """The version of each package."""
+    trained_on: Literal["no-ratings", "other-texts"] | None = None
+    """Which ratings the model has learnt from, as its publisher declared."""
+    training_data: Name | None = None
+    """The publisher's description of those ratings."""
+
+    temperature: float | None = None
+    """The temperature of the samples, or the one that is applied to the probabilities."""
+    samples: int | None = None
+    """Replies for each prompt."""
+    seed: int | None = None
+    """The seed of the samples, or of a cross-validation."""
+    max_gen_toks: int | None = None
+    """The longest reply, in tokens."""
+    top_k: int | None = None
+    """Only this many of the likeliest tokens were sampled from."""
+    top_p: float | None = None
+    """Only the likeliest tokens with this much mass were sampled from."""
+    repetition_penalty: float | None = None
+    """The penalty on repeated tokens. 1 is none."""
+    prefill: bool | None = None
+    """Whether each reply was started for the model."""
+    constrained: bool | None = None
+    """Whether a grammar held the replies to the format."""
+    extra_body: Parameters | None = None
+    """The user's own parameters for each request to a server."""
+    sent: Parameters | None = None
+    """The sampling parameters that were sent to a server."""
+    refused: list[Word] | None = None
+    """The parameters that the server refused."""
+    unverified: list[Word] | None = None
+    """The parameters that the server may have ignored."""
+    engine: Phrase | None = None
+    """What computed the answers, such as the prefix tree."""
+    layout: Phrase | None = None
+    """How the messages became the model's input."""
+    chat_template_sha256: Word | None = None
+    """A hash of the chat template."""
+    chat_template_args: Parameters | None = None
+    """The variables that the chat template was given."""
+    thinking: bool | None = None
+    """Whether the model reasoned before it answered."""
+
+    texts_in_windows: int | None = None
+    """How many texts were too long for an encoder, and were read in windows."""
+    texts_seen_in_training: int | None = None
+    """How many of the task's texts the system was trained on."""
+    checkpoint: TrainedEncoder | None = None
+    """How an encoder was trained."""
+    calibration: Calibration | None = None
+    """The calibrator that was applied."""
+
+    data_sha256: Word | None = None
+    """A hash of the task's texts and ratings."""
+    texts_sha256: Word | None = None
+    """A hash of the task's texts."""
+    prompts_sha256: Word | None = None
+    """A hash of all the prompts."""
+
+    train_on: Name | None = None
+    """Cross-validation: the labels that were learnt."""
+    folds: int | None = None
+    """Cross-validation: the number of folds."""
+    data: Word | None = None
+    """Cross-validation: a hash of the texts and labels."""
+    points: list[Name] | None = None
+    """Cross-validation: the emotions, in the order of the columns."""
+    encoder: Name | None = None
+    """Cross-validation: the encoder that was trained."""
+    epochs: int | None = None
+    """Cross-validation: passes over the training folds."""
+    batch_size: int | None = None
+    """Cross-validation: texts in a training step."""
+    learning_rate: float | None = None
+    """Cross-validation: the encoder's learning rate."""
+    head_learning_rate: float | None = None
+    """Cross-validation: the output layer's learning rate."""
+    trained_layers: int | None = None
+    """Cross-validation: how many of the top layers were trained."""
+    max_length: int | None = None
+    """Cross-validation: tokens in one window of a text."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model_dump(exclude_none=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_run(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """Derive what a run's own dictionary only implies. A second pass changes nothing."""
+        record = stored | _cut_names(stored)
+        if isinstance(template := stored.get("chat_template"), str):
+            record["chat_template_sha256"] = hashlib.sha256(template.encode()).hexdigest()
+        if isinstance(arguments := stored.get("model_args"), dict):
+            record["model_args"] = {name: arguments[name] for name in arguments if name not in _NAME_THE_MODEL}
+        # Release 0.2.0 wrote this into the engine's name.
+        if refused := re.findall(r"which refuses: ([\w, ]+)", str(stored.get("engine"))):
+            record["refused"] = stored.get("refused") or refused[-1].split(", ")
+        return record
+
+
+def _cut_names(stored: dict[str, Any]) -> dict[str, Any]:
+    """A hub's model has a revision. Without one, "runs/best" is a folder, though it looks like a name."""
+    whole = {key: stored[key] for key in ("model", "adapter") if isinstance(stored.get(key), str)}
+    local = stored.get("local")
+    if _PATH.match(whole.get("model", "")):
+        local = True
+    elif local is None and (stored.get("backend") in _LOAD_THEIR_OWN_WEIGHTS or stored.get("dtype")):
+        local = not stored.get("revision")
+    is_folder = {"model": local, "adapter": not stored.get("adapter_revision")}
+    cut = {key: _public_name(name) for key, name in whole.items()}
+    cut = {key: last_part(name) if is_folder[key] else name for key, name in cut.items()}
+    return cut | {"local": local} | ({} if cut == whole else {"paths_sha256": json_hash(whole)})
