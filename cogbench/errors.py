@@ -3,15 +3,23 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_LONGEST_LINE = 2000
+
 
 class CogbenchError(Exception):
     """A fault in the user's input or set-up. The message names the place and the cure."""
+
+    def __str__(self) -> str:
+        """A name from a user's file may be of any length. The place stands before it, and the cure after it."""
+        kept = _LONGEST_LINE // 4
+        lines = super().__str__().split("\n")
+        return "\n".join(line if len(line) <= _LONGEST_LINE else f"{line[:kept]} ... {line[-kept:]}" for line in lines)
 
 
 def listing(values: Iterable[object], most: int = 12) -> str:
     names = [str(value) for value in values]
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+    return ", ".join(_shortened(name, 200) for name in names[:most]) + more
 
 
 def suggestion(wrong: str, valid: Iterable[str]) -> str:
@@ -25,5 +33,8 @@ def suggestion(wrong: str, valid: Iterable[str]) -> str:
 
 def excerpt(text: object, length: int = 60) -> str:
     """A value from a user's file, quoted and short enough for a message."""
-    whole = str(text)
-    return repr(whole if len(whole) <= length else whole[:length] + "...")
+    return repr(_shortened(str(text), length))
+
+
+def _shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else text[:length] + "..."

@@ -70,7 +70,9 @@ def test_any_profile_column_makes_a_sentence_and_skipped_ratings_are_not_asked(t
 
 def test_missing_codes_never_reach_a_profile(tmp_path):
     table = "id,rater,text,suddenness,effort,Age,gender\n1,a,Hm.,1,1,-99,Male\n1,b,Hm.,1,1,30,#N/A\n"
-    task = study(tmp_path, table, columns=KEYS["columns"] | {"profile": ["Age", "gender"]}, profile="demo", missing=-99)
+    task = study(
+        tmp_path, table, columns=KEYS["columns"] | {"profile": ["Age", "gender"]}, profile="demo", missing=[-99, "#N/A"]
+    )
     openings = [prompt["messages"][0]["content"].partition(" Put")[0] for prompt in task.prompts()]
     assert openings[::2] == ["You are a male.", "You are a 30 years old person."]
 

@@ -92,7 +92,7 @@ def test_a_workbook_from_qualtrics_with_notes_and_formatted_ids(tmp_path):
     assert_clean(study(tmp_path, None, ratings={"file": "r.xlsx"}))
     book.copy_worksheet(sheet)
     book.save(tmp_path / "r.xlsx")
-    with pytest.raises(CogbenchError, match="Name one as `sheet`"):
+    with pytest.raises(CogbenchError, match=r"name the one to read with `ratings\.sheet`"):
         _ = study(tmp_path, None, ratings={"file": "r.xlsx"}).survey
     assert_clean(study(tmp_path, None, ratings={"file": "r.xlsx", "sheet": "data"}))
 
@@ -154,17 +154,20 @@ def test_any_scale_and_text_survive_a_round_trip(tmp_path, low, size, separator,
         (CSV.replace("NA", ""), r"row 4: the id '008' has no text"),
         (CSV.replace("b,NA", "b,NA, really"), r"row 5 .* has 6 cells, and the header has 5"),
         (CSV.replace("\n", ",\n").replace("b,NA", "b,NA,1"), r"row 5 .* has 7 cells"),
-        (CSV.replace("NA", "#N/A"), r"row 4: the id '008' has no text"),
-        ('id\trater\ttext\tsuddenness\teffort\n1\ta\t"Why\t1\t1\n2\ta\t6"\t2\t2\n', r"row 2: .* `quoted: false`"),
-        (CSV.encode("utf-16-le"), "`encoding` key"),
+        (CSV.replace("NA", "#N/A"), r"row 4: '#N/A' in column 'text' is a spreadsheet's error value"),
+        (
+            'id\trater\ttext\tsuddenness\teffort\n1\ta\t"Why\t1\t1\n2\ta\t6"\t2\t2\n',
+            r"row 2: .* `ratings.quoted: false`",
+        ),
+        (CSV.encode("utf-16-le"), "`ratings.encoding`"),
         (CSV[:-3], r"row 6 .* has 4 cells"),
         (CSV.replace("c,NA", 'c,"NA'), r"row 6: a quote mark is out of place"),
         (CSV.replace("effort", "efort"), r"no column 'effort'. Did you mean 'efort'"),
         (CSV.replace("rater", "text"), r"2 columns named 'text'"),
         (HEADER, "has no rows"),
         ("", "is empty"),
-        (CSV.replace("NA", "Café").encode("cp1252"), "`encoding` key"),
-        (CSV.encode("utf-16"), "`encoding` key"),
+        (CSV.replace("NA", "Café").encode("cp1252"), "`ratings.encoding`"),
+        (CSV.encode("utf-16"), "`ratings.encoding`"),
     ],
 )
 def test_errors_name_the_place(tmp_path, text, message):

@@ -7,10 +7,11 @@ from typing import Any
 
 import yaml
 
+from cogbench.cli.doubts import doubts
 from cogbench.corpora.questions import known_statement
 from cogbench.corpora.surveys import read_survey
 from cogbench.errors import CogbenchError, listing
-from cogbench.spec.loading import TASK_CLASS, Config
+from cogbench.spec.loading import TASK_CLASS, YAML_SUFFIXES, Config, yaml_named
 from cogbench.spec.schema import PLACEHOLDER
 from cogbench.spec.yaml_files import builtin_files
 
@@ -22,6 +23,15 @@ _COMMENTS = {
     "dimensions": "Use your questionnaire's wording. Add `reverse: true` where the answers run the other way.",
     "method": "exact, sampled, avgconf, pairrank or verbalized.",
     "metadata": "Raise the version with any change that moves the scores.",
+}
+# A message about a table names the keys of a task file, which does not exist yet.
+_OPTIONS = {
+    "`ratings.encoding`": "--encoding",
+    "`texts.encoding`": "--texts-encoding",
+    "`ratings.sheet`": "--sheet",
+    "`texts.sheet`": "--texts-sheet",
+    "`scale.labels`": "--labels",
+    "`missing`": "--missing",
 }
 
 
@@ -38,9 +48,7 @@ _Dumper.add_representer(_Quoted, lambda dumper, text: dumper.represent_scalar("t
 
 def write_task(
     name: str,
-    data: Path,
-    texts: Path | None,
-    encoding: str,
+    tables: dict[str, dict[str, str]],
     columns: dict[str, str | None],
     dimensions: str,
     scale: str,
@@ -49,16 +57,16 @@ def write_task(
     check: bool,
 ) -> str:
     """Returns what to tell the user."""
-    name = name.removesuffix(".yaml")
+    suffix = Path(name).suffix if Path(name).suffix.lower() in YAML_SUFFIXES else ""
+    name = name.removesuffix(suffix)
     path = Path(f"{name}.yaml")
     if not re.fullmatch(r"\w[\w.-]*", name) or name in builtin_files():
         raise CogbenchError(f"{name!r} cannot name a task. Use letters, digits and underscores, and no built-in name.")
-    if path.exists():
-        raise CogbenchError(f"{path} exists already. Choose another name, or delete the file.")
+    if existing := path if path.exists() else yaml_named(Path(name)):
+        raise CogbenchError(f"{existing} exists already. Choose another name, or delete the file.")
     statements = {dimension: known_statement(dimension) or PLACEHOLDER for dimension in _split(dimensions)}
     sections = {
-        "ratings": _table(data, encoding),
-        **({"texts": _table(texts, encoding)} if texts else {}),
+        **tables,
         "columns": {key: column for key, column in columns.items() if column},
         "scale": _scale(scale, labels),
         **({"missing": _split(missing)} if missing else {}),
@@ -70,8 +78,9 @@ def write_task(
     try:
         survey = read_survey(spec, offline=True) if check else None
     except CogbenchError as error:
+        problem = re.sub("`[^`]+`", lambda key: _OPTIONS.get(key[0], key[0]), str(error))
         raise CogbenchError(
-            f"{error}\nNothing was written. See --help, or add --no-check to write {path} and set its keys."
+            f"{problem}\nNothing was written. See --help, or add --no-check to write {path} and set its keys."
         ) from None
 
     text = f"task: {json.dumps(name, ensure_ascii=False)}\nclass: !function {TASK_CLASS}\n"
@@ -86,9 +95,13 @@ def write_task(
     unfilled = [dimension for dimension, statement in statements.items() if statement == PLACEHOLDER]
     return "\n".join(
         [
-            f"Wrote {path}.",
+            f"Wrote {path}." + " lm-eval finds only files that end in .yaml." * (suffix not in ("", ".yaml")),
             *(
-                [f"Situations: {len(survey.situations):,}. Ratings: {survey.counts.sum():,}.", *survey.notes]
+                [
+                    f"Situations: {len(survey.situations):,}. Ratings: {survey.counts.sum():,}.",
+                    *survey.notes,
+                    *doubts(spec, survey),
+                ]
                 if survey
                 else []
             ),
@@ -103,11 +116,12 @@ def _split(names: str) -> list[str]:
     return [name.strip() for name in names.split(",") if name.strip()]
 
 
-def _table(file: Path, encoding: str) -> dict[str, str]:
+def table_keys(file: Path, encoding: str, sheet: str | None) -> dict[str, str]:
     """A path inside the current folder is written relative, so that the folder can be moved or shared."""
     if file.is_absolute() and file.is_relative_to(Path.cwd()):
         file = file.relative_to(Path.cwd())
-    return {"file": file.as_posix()} | ({} if encoding == "utf-8" else {"encoding": encoding})
+    keys = {"file": file.as_posix(), "encoding": None if encoding == "utf-8" else encoding, "sheet": sheet}
+    return {key: value for key, value in keys.items() if value}
 
 
 def _scale(scale: str, labels: str | None) -> dict[str, Any]:

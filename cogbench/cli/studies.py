@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from cogbench.cli.options import AsJson, Encoding, TaskName
+from cogbench.cli.options import AsJson, TaskName
+from cogbench.errors import CogbenchError
 
 app = typer.Typer()
 
@@ -73,14 +74,22 @@ def new_task(
     ] = None,
     rating_column: Annotated[str | None, typer.Option(help="With one row per rating: the rating's column.")] = None,
     missing: Annotated[str | None, typer.Option(help="Answers that mean no rating: --missing=-99,skipped.")] = None,
-    encoding: Encoding = "utf-8",
+    encoding: Annotated[str, typer.Option(help="The encoding of --data, such as cp1252.")] = "utf-8",
+    texts_encoding: Annotated[str, typer.Option(help="The encoding of --texts.")] = "utf-8",
+    sheet: Annotated[str | None, typer.Option(help="The sheet of --data, if several could be meant.")] = None,
+    texts_sheet: Annotated[str | None, typer.Option(help="The sheet of --texts.")] = None,
     check: Annotated[bool, typer.Option(help="Read the table first, and write nothing if it does not fit.")] = True,
 ) -> None:
     """Write a task file for your own ratings."""
-    from cogbench.cli.new_task import write_task
+    from cogbench.cli.new_task import table_keys, write_task
 
     columns = {"id": id_, "text": text, "rater": rater, "dimension": dimension_column, "rating": rating_column}
-    print(write_task(name, data, texts, encoding, columns, dimensions, scale, labels, missing, check))
+    tables = {"ratings": table_keys(data, encoding, sheet)}
+    if texts:
+        tables["texts"] = table_keys(texts, texts_encoding, texts_sheet)
+    elif texts_sheet or texts_encoding != "utf-8":
+        raise CogbenchError("--texts-encoding and --texts-sheet describe the file of --texts. Name that file too.")
+    print(write_task(name, tables, columns, dimensions, scale, labels, missing, check))
 
 
 @app.command()

@@ -1,26 +1,32 @@
 """`cogbench validate`: everything that a run would check, and what a maintainer wants to see."""
 
+from pathlib import Path
+
 from cogbench.analysis.agreement import krippendorff_alpha
 from cogbench.cli.display import figure, show_prompt, show_table
+from cogbench.cli.doubts import doubts
 from cogbench.errors import CogbenchError, listing
 from cogbench.scoring.baselines import BASELINES
 from cogbench.scoring.cell_scores import PANEL_METRICS
 from cogbench.scoring.panel_metrics import moments
-from cogbench.spec.loading import find_task, group_members
+from cogbench.spec.loading import find_task, group_members, yaml_named
+from cogbench.spec.yaml_files import builtin_files
 from cogbench.survey import Survey
 from cogbench.task import load_task
 
 
-def validate_task(name: str) -> None:
+def validate_task(name: str, groups: tuple[Path, ...] = ()) -> None:
     path = find_task(name)
+    if path.resolve() in groups:
+        raise CogbenchError(f"The group {path} is its own member. Remove it from `task`.")
     if members := group_members(path):
-        for member in members:
-            beside = path.with_name(f"{member}.yaml")
-            validate_task(str(beside) if beside.is_file() else member)
+        for member in map(str, members):
+            beside = yaml_named(path.parent / member)
+            validate_task(str(beside or member), (*groups, path.resolve()))
+        for warning in _name_warnings(path):
+            print(warning)
         return
     task = load_task(path, offline=True)
-    if path.suffix != ".yaml":
-        raise CogbenchError(f"lm-eval finds only files that end in .yaml. Rename {path}.")
     prompts = task.prompts()
     example, count = next(prompts), 1 + sum(1 for _ in prompts)
 
@@ -34,7 +40,16 @@ def validate_task(name: str) -> None:
     )
     print(f"\nThe first of {count:,} prompts (method: {task.spec.method}):\n")
     show_prompt(example)
-    print(f"{task.name} is valid.")
+    # A built-in corpus is as its authors published it, and a user can do nothing about that.
+    warnings = [] if path in builtin_files().values() else doubts(task.spec, task.survey, task.questionnaire)
+    warnings += _name_warnings(path)
+    print(*warnings, f"{task.name} is valid{', but see the warnings above' if warnings else ''}.", sep="\n\n")
+
+
+def _name_warnings(path: Path) -> list[str]:
+    if path.suffix == ".yaml":
+        return []
+    return [f"Warning: lm-eval finds only files that end in .yaml. Rename {path} to {path.stem}.yaml for a run."]
 
 
 def _show_statistics(survey: Survey) -> None:

@@ -1,23 +1,37 @@
 """From stored answers (4, "4,0", "Strongly agree") to points on the scale."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from cogbench.corpora.cells import BLANKS, canonical, map_distinct
+from cogbench.corpora.error_values import ERROR_VALUES
 from cogbench.corpora.tables import Rows, first_true
 from cogbench.errors import CogbenchError, excerpt, listing
 from cogbench.spec.schema import TaskSpec
-from cogbench.survey import MISSING, Scale
+from cogbench.survey import MISSING, Dimension, Scale
 
 _UNKNOWN = -2
-# "1 - Not at all" and "5 (Extremely)", but not "4 - 5" or "3 or 4".
-_NUMBERED_LABEL = re.compile(r"(-?\d+) *[-=:(\N{EN DASH}] *[^\W\d]\D*")
+_WORDS = r"(?P<words>[^\W\d]\D*?)"
+# "1 - Not at all", "5 (Extremely)", "2. Agree", "(2) Agree" and "Agree (2)", but not "4 - 5" or "3 or 4".
+_NUMBERED_LABELS = (
+    re.compile(rf"(?P<number>-?\d+) *\( *{_WORDS}\)"),
+    re.compile(rf"\(?(?P<number>-?\d+) *[-=:.()\N{{EN DASH}}] *{_WORDS}"),
+    re.compile(rf"{_WORDS}\((?P<number>-?\d+)\)"),
+)
 
 
 class AnswerKey:
-    def __init__(self, spec: TaskSpec, scale: Scale) -> None:
+    def __init__(self, spec: TaskSpec, scale: Scale, dimensions: Sequence[Dimension]) -> None:
+        self._scale, self._scale_labels, self._dimensions = scale, spec.scale.labels or [], dimensions
+        self._reverse = [own.reverse for own in spec.dimension_specs.values()]
+        self._words_of: dict[str, str] = {}
+        """The words of each answer that has both a number and words."""
+        self.note: str | None = None
+        """Says so if the table has other words for a point than the task has."""
         ratings: dict[str, int | None] = dict.fromkeys(BLANKS)
         ratings |= spec.recode or {str(rating): rating for rating in scale.ratings}
         words = dict(zip(spec.scale.labels or [], scale.ratings, strict=False))
@@ -40,16 +54,50 @@ class AnswerKey:
                 "`scale.labels` for answers in words, `missing` for no answer, `recode` for another scale"
             )
 
-    def points(self, rows: Rows, column: str) -> NDArray[np.int8]:
+    def points(self, rows: Rows, column: str, dimension: int | NDArray[np.intp]) -> NDArray[np.int8]:
+        """`dimension` is the position of the column's dimension, or of each row's."""
         points = map_distinct(rows[column], self._point, np.int8)
         if (row := first_true(points == _UNKNOWN)) is not None:
-            hint = " If the row is a second header, delete it." * (row == 0)
-            raise rows.error(
-                row, f"{excerpt(rows[column].iloc[row])} in column {column!r} is not {self._expected}.{hint}"
-            )
+            answer = rows[column].iloc[row]
+            if answer in ERROR_VALUES:
+                fault = "is a spreadsheet's error value. Put the real value there, or list it in `missing`."
+            else:
+                fault = f"is not {self._expected}." + " If the row is a second header, delete it." * (row == 0)
+            raise rows.error(row, f"{excerpt(answer)} in column {column!r} {fault}")
+        if self._words_of:
+            answers = pd.DataFrame({"answer": rows[column].to_numpy(), "dimension": dimension, "point": points})
+            for row, answer, position, point in answers.drop_duplicates().itertuples():
+                if answer in self._words_of and (fault := self._disagreement(self._words_of[answer], position, point)):
+                    raise rows.error(row, f"the number and the word of {excerpt(answer)} in column {column!r} {fault}")
         return points
 
     def _point(self, answer: str) -> int:
-        numbered = _NUMBERED_LABEL.fullmatch(answer)
-        fallback = self._points.get(canonical(numbered[1]), _UNKNOWN) if numbered else _UNKNOWN
-        return self._points.get(canonical(answer), fallback)
+        if (point := self._points.get(canonical(answer))) is not None:
+            return point
+        if not (numbered := next(filter(None, (form.fullmatch(answer) for form in _NUMBERED_LABELS)), None)):
+            return _UNKNOWN
+        self._words_of[answer] = numbered["words"].strip()
+        return self._points.get(canonical(numbered["number"]), _UNKNOWN)
+
+    def _disagreement(self, words: str, position: int, point: int) -> str:
+        """What is wrong, if the task gives these words to another point than their number has."""
+        dimension, last = self._dimensions[position], self._scale.size - 1
+        # The anchors of a reversed dimension need not be those that its raters saw.
+        anchors = (
+            {} if self._reverse[position] else {0: dimension.low, last / 2: dimension.middle, last: dimension.high}
+        )
+        anchored = [place for place, anchor in anchors.items() if anchor and canonical(anchor) == canonical(words)]
+        meant = anchored or [self._points.get(canonical(words), point)]
+        if all(abs(place - point) >= 1 for place in meant):
+            meaning = "no rating" if meant[0] == MISSING else f"{meant[0] + self._scale.low:g}"
+            return (
+                f"disagree: in the task, {excerpt(words)} is {meaning}. Make `scale.labels`, or the anchors `low` and "
+                "`high`, follow the table's numbers. Or give the whole answer its meaning in `recode` or `missing`."
+            )
+        own = anchors.get(point) or dict(enumerate(self._scale_labels)).get(point)
+        if own and not anchored and canonical(words) not in self._points:
+            self.note = self.note or (
+                f"For {dimension.name}, the table calls {point + self._scale.low} {excerpt(words)}, and the task "
+                f"calls it {excerpt(own)}. Give the raters' own words in `scale`."
+            )
+        return ""

@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "."})
+from cogbench.corpora.error_values import NOT_AVAILABLE
+
+BLANKS = frozenset({"", "na", "n/a", "nan", "null", ".", *map(str.casefold, NOT_AVAILABLE)})
 _LOOKALIKES = str.maketrans("\N{RIGHT SINGLE QUOTATION MARK}", "'", "\ufeff\u200b")
 
 

@@ -2,7 +2,7 @@
 
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 from pydantic import Field, model_validator
@@ -12,7 +12,7 @@ from cogbench.corpora.surveys import read_survey
 from cogbench.corpora.tables import checked_ids, read_lines, read_texts
 from cogbench.errors import CogbenchError, excerpt, suggestion
 from cogbench.resources import TASK_CONFIGS
-from cogbench.spec.loading import find_task, load_spec
+from cogbench.spec.loading import YAML_SUFFIXES, find_task, load_spec
 from cogbench.spec.schema import Section, Table
 from cogbench.spec.yaml_files import builtin_files, read_yaml
 from cogbench.survey import Survey
@@ -38,7 +38,7 @@ class Corpus(Section):
         if (
             isinstance(keys, dict)
             and not keys.get("file")
-            and Path(str(keys.get("name"))).suffix not in ("", ".yaml", ".yml")
+            and Path(str(keys.get("name"))).suffix.lower() not in ("", *YAML_SUFFIXES)
         ):
             return keys | {"name": None, "file": keys["name"]}
         return keys
@@ -52,6 +52,11 @@ class _Layout(Table):
     line_break: str | None = None
     lines: str | None = None
     lines_look_like: str = ""
+
+    yaml_key = "corpus"
+
+    def option(self, name: Literal["encoding", "sheet", "quoted"]) -> str:
+        return f"--{'no-' * (name == 'quoted')}{name} (in a recipe, {super().option(name)})"
 
 
 @cache

@@ -9,27 +9,29 @@ from numpy.typing import NDArray
 from cogbench.corpora import limits
 from cogbench.corpora.answers import AnswerKey
 from cogbench.corpora.cells import BLANKS, canonical, folded, map_distinct
+from cogbench.corpora.error_values import ERROR_VALUES
 from cogbench.corpora.limits import check_limit
 from cogbench.corpora.questions import read_dimensions
-from cogbench.corpora.tables import Rows, first_true, read_table
+from cogbench.corpora.tables import Rows, first_true, read_with_error_values
 from cogbench.errors import CogbenchError, excerpt, listing, suggestion
 from cogbench.spec.schema import TaskSpec
 from cogbench.survey import MISSING, Scale, Survey
 
 logger = logging.getLogger(__name__)
 
-_NO_TEXT = ["", "#N/A", "#NAME?", "#REF!", "#VALUE!"]
 _RATER_COLUMN = "(rater)"
 
 
 def read_survey(spec: TaskSpec, *, offline: bool = False) -> Survey:
     columns, scale = spec.columns, Scale(spec.scale.min, spec.scale.max)
     rows = _read_ratings(spec, offline)
-    notes: list[str] = []
+    notes, dimensions = list(rows.notes), read_dimensions(spec, offline=offline)
     _check_size(rows, spec)
     whole_table = rows
     layout = _long_ratings if columns.dimension else _rater_columns if columns.raters else _wide_ratings
-    rows, dimension, points = layout(rows, spec, scale, notes)
+    key = AnswerKey(spec, scale, dimensions)
+    rows, dimension, points = layout(rows, spec, key, notes)
+    notes += filter(None, [key.note])
     if columns.raters:
         columns = columns.model_copy(update={"rater": _RATER_COLUMN})
         spec = spec.model_copy(update={"columns": columns})
@@ -40,6 +42,7 @@ def read_survey(spec: TaskSpec, *, offline: bool = False) -> Survey:
             raise rows.error(
                 row, f"there are ratings, but no {what} in column {column!r}. Fill it in, or unmerge the cells."
             )
+    rows.where(answered).refuse_error_values(filter(None, [columns.id, columns.rater]))
     ids = _kept_ids(rows, answered, spec, notes)
     situations = _read_situations(whole_table, ids, spec, offline, notes)
     keep = answered & rows[columns.id].isin(ids).to_numpy()
@@ -61,7 +64,7 @@ def read_survey(spec: TaskSpec, *, offline: bool = False) -> Survey:
             _warn(rows, notes, f"These {what} are nearly equal, and count as different: {listing(alike, 6)}.")
     return Survey(
         scale=scale,
-        dimensions=read_dimensions(spec, offline=offline),
+        dimensions=dimensions,
         situations=situations,
         responses=responses,
         profiles=_read_profiles(rows, response, responses, spec),
@@ -89,9 +92,12 @@ def _id_spelling(name: str) -> str:
 
 
 def _read_profiles(rows: Rows, response: NDArray[np.intp], responses: pd.DataFrame, spec: TaskSpec) -> pd.DataFrame:
-    unknown = BLANKS | {canonical(answer) for answer in spec.missing}
+    missing = {canonical(answer) for answer in spec.missing}
+    unknown, listed = BLANKS | missing, [value for value in ERROR_VALUES if canonical(value) in missing]
     profiles = pd.DataFrame(index=responses.index)
     for name, column in spec.columns.profile.items():
+        cure = "Put the real value there. If it is unknown, empty the cell or list the value in `missing`."
+        (rows.where(~rows[column].isin(listed)) if listed else rows).refuse_error_values([column], cure)
         values = pd.Series(_one_value_each(rows, column, response, len(responses), "this rater of this situation"))
         profiles[name] = map_distinct(values, lambda value: "" if canonical(value) in unknown else value, object)
     return profiles
@@ -120,29 +126,28 @@ def _read_ratings(spec: TaskSpec, offline: bool) -> Rows:
         columns.rater,
         *columns.profile.values(),
     ]
-    return read_table(spec.ratings, [column for column in wanted if column], offline=offline)
+    return read_with_error_values(spec.ratings, [column for column in wanted if column], offline=offline)
 
 
 def _wide_ratings(
-    rows: Rows, spec: TaskSpec, scale: Scale, _: list[str], rater: str | None = None
+    rows: Rows, spec: TaskSpec, key: AnswerKey, _: list[str], rater: str | None = None
 ) -> tuple[Rows, NDArray[np.intp], NDArray[np.int8]]:
     """Every layout becomes two arrays with a row per table row: which dimensions it rates, and the points."""
-    key = AnswerKey(spec, scale)
-    points = np.column_stack([key.points(rows, column) for column in _stored_names(spec, rater)])
+    points = np.column_stack([key.points(rows, column, i) for i, column in enumerate(_stored_names(spec, rater))])
     return rows, np.broadcast_to(np.arange(points.shape[1]), points.shape), points
 
 
 def _rater_columns(
-    rows: Rows, spec: TaskSpec, scale: Scale, notes: list[str]
+    rows: Rows, spec: TaskSpec, key: AnswerKey, notes: list[str]
 ) -> tuple[Rows, NDArray[np.intp], NDArray[np.int8]]:
     raters = list(dict.fromkeys(spec.columns.raters))
-    _, dimensions, points = zip(*(_wide_ratings(rows, spec, scale, notes, rater) for rater in raters), strict=True)
+    _, dimensions, points = zip(*(_wide_ratings(rows, spec, key, notes, rater) for rater in raters), strict=True)
     copies = pd.concat([rows.frame[[spec.columns.id]].assign(**{_RATER_COLUMN: rater}) for rater in raters])
     return Rows(rows.source, copies), np.vstack(dimensions), np.vstack(points)
 
 
 def _long_ratings(
-    rows: Rows, spec: TaskSpec, scale: Scale, notes: list[str]
+    rows: Rows, spec: TaskSpec, key: AnswerKey, notes: list[str]
 ) -> tuple[Rows, NDArray[np.intp], NDArray[np.int8]]:
     stored = rows[str(spec.columns.dimension)]
     positions = {folded(name): position for position, name in enumerate(_stored_names(spec))}
@@ -150,6 +155,7 @@ def _long_ratings(
         raise CogbenchError(f"{spec.task}: two `dimensions` have the same name in the table. Give each its own.")
     dimension = map_distinct(stored, lambda name: positions.get(folded(name), -1), np.intp)
     others = stored[dimension < 0]
+    rows.where(dimension < 0).refuse_error_values([str(spec.columns.dimension)])
     if absent := sorted(set(range(len(spec.dimensions))) - set(np.unique(dimension))):
         name = _stored_names(spec)[absent[0]]
         raise CogbenchError(f"{rows.source} has no row of dimension {name!r}. {suggestion(name, stored.unique())}")
@@ -159,8 +165,8 @@ def _long_ratings(
             notes,
             f"Rows of other dimensions are left out ({len(others):,}): {listing(map(repr, others.unique()))}.",
         )
-    rows = rows.where(dimension >= 0)
-    return rows, dimension[dimension >= 0, None], AnswerKey(spec, scale).points(rows, str(spec.columns.rating))[:, None]
+    rows, dimension = rows.where(dimension >= 0), dimension[dimension >= 0]
+    return rows, dimension[:, None], key.points(rows, str(spec.columns.rating), dimension)[:, None]
 
 
 def _kept_ids(rows: Rows, answered: NDArray[np.bool_], spec: TaskSpec, notes: list[str]) -> pd.Index:
@@ -186,13 +192,16 @@ def _read_situations(ratings: Rows, ids: pd.Index, spec: TaskSpec, offline: bool
     rows, id_column = ratings, spec.columns.id
     if spec.texts:
         id_column = spec.texts.id or id_column
-        rows = read_table(spec.texts, [id_column, *columns.values()], offline=offline)
+        rows = read_with_error_values(spec.texts, [id_column, *columns.values()], offline=offline)
+        rows.refuse_error_values([id_column])
+        notes += rows.notes
         if len(unused := rows[id_column][~rows[id_column].isin(ids)].unique()):
             notes.append(f"Texts that the task does not use ({len(unused):,}): {listing(unused, 5)}.")
     rows = rows.where(rows[id_column].isin(ids))
+    rows.refuse_error_values(columns.values())
     situation = ids.get_indexer(pd.Index(rows[id_column]))
     values = {name: _one_value_each(rows, column, situation, len(ids), "this id") for name, column in columns.items()}
-    if (textless := first_true(np.isin(values["text"], _NO_TEXT))) is not None:
+    if (textless := first_true(values["text"] == "")) is not None:
         row = int(np.argmax(ratings[spec.columns.id] == ids[textless]))
         raise ratings.error(
             row, f"the id {ids[textless]!r} has no text in column {columns['text']!r} of {rows.source}. Add it."

@@ -2,9 +2,12 @@
 
 import codecs
 import json
+import logging
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,12 +19,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from cogbench.corpora import qualtrics
 from cogbench.corpora.cells import to_text
 from cogbench.corpora.download import locate
-from cogbench.corpora.grids import match_columns, read_delimited, read_workbook, text_encoding
+from cogbench.corpora.error_values import ERROR_VALUES
+from cogbench.corpora.grids import match_columns, read_delimited, text_encoding
 from cogbench.corpora.limits import MAX_FILE_BYTES, MAX_ROWS, check_limit
-from cogbench.errors import CogbenchError
+from cogbench.corpora.workbooks import read_workbook
+from cogbench.errors import CogbenchError, excerpt, listing
 from cogbench.spec.schema import Table
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,9 @@ class Rows:
 
     source: str
     frame: pd.DataFrame
+    notes: tuple[str, ...] = ()
+    left_out: tuple[int, ...] = ()
+    """The numbers of the rows that are no real responses. `notes` says so."""
 
     def __getitem__(self, column: str) -> pd.Series:
         return self.frame[column]
@@ -41,7 +52,13 @@ class Rows:
         return CogbenchError(f"{self.source}, row {self.number(position)}: {problem}")
 
     def where(self, keep: NDArray[np.bool_] | pd.Series) -> "Rows":
-        return Rows(self.source, self.frame[keep])
+        return Rows(self.source, self.frame[keep], self.notes, self.left_out)
+
+    def refuse_error_values(self, columns: Iterable[str], cure: str = "Put the real value there.") -> None:
+        for column in columns:
+            if (row := first_true(self[column].isin(ERROR_VALUES))) is not None:
+                value = excerpt(self[column].iloc[row])
+                raise self.error(row, f"{value} in column {column!r} is a spreadsheet's error value. {cure}")
 
 
 def first_true(flags: NDArray[np.bool_] | pd.Series) -> int | None:
@@ -49,6 +66,15 @@ def first_true(flags: NDArray[np.bool_] | pd.Series) -> int | None:
 
 
 def read_table(table: Table, wanted: Sequence[str], optional: Sequence[str] = (), *, offline: bool = False) -> Rows:
+    rows = read_with_error_values(table, wanted, optional, offline=offline)
+    rows.refuse_error_values(rows.frame.columns)
+    return rows
+
+
+def read_with_error_values(
+    table: Table, wanted: Sequence[str], optional: Sequence[str] = (), *, offline: bool = False
+) -> Rows:
+    """For a caller that uses only some of the rows, and calls `refuse_error_values` on those."""
     wanted = list(dict.fromkeys(wanted))
     if table.dataset:
         source, frame = table.dataset, _read_dataset(table, wanted, optional)
@@ -58,7 +84,27 @@ def read_table(table: Table, wanted: Sequence[str], optional: Sequence[str] = ()
             source, frame = str(path), _READERS.get(path.suffix.lower(), read_delimited)(path, table, wanted, optional)
     if frame.empty:
         raise CogbenchError(f"{source} has no rows under its header.")
-    return Rows(source, frame)
+    return _without_previews(source, frame)
+
+
+def _without_previews(source: str, frame: pd.DataFrame) -> Rows:
+    if not (markers := [name for name in qualtrics.MARKERS if name in frame]):
+        return Rows(source, frame)
+    reasons = qualtrics.reasons_to_leave_out(frame)
+    rows, kept = Rows(source, frame.drop(columns=markers)), reasons == ""
+    if kept.all():
+        return rows
+    kinds = listing(f"{count:,} {kind}" for kind, count in Counter(reasons[~kept]).items())
+    if not kept.any():
+        raise CogbenchError(
+            f"{source}: Qualtrics marks every row as no real response ({kinds}). "
+            "To use them all the same, delete the columns Status and DistributionChannel."
+        )
+    note = (
+        f"Rows that Qualtrics marks as no real response are left out ({kinds}): rows {listing(frame.index[~kept], 5)}."
+    )
+    logger.warning("%s: %s", source, note)
+    return Rows(source, rows.frame[kept], (note,), tuple(frame.index[~kept]))
 
 
 def read_texts(table: Table, id_column: str | None, text_column: str, others: Sequence[str]) -> tuple[Rows, pd.Index]:
@@ -69,7 +115,8 @@ def read_texts(table: Table, id_column: str | None, text_column: str, others: Se
 
 
 def checked_ids(rows: Rows, text_column: str, id_column: str | None = None) -> pd.Index:
-    ids = rows[id_column] if id_column else pd.Series(np.arange(1, len(rows.frame) + 1), dtype=str)
+    places = np.arange(1, len(rows.frame) + 1) + np.searchsorted(rows.left_out, rows.frame.index)
+    ids = rows[id_column] if id_column else pd.Series(places, dtype=str)
     for faulty, problem in [
         (rows[text_column] == "", "there is no text. Add it, or remove the row."),
         (ids.duplicated() | (ids == ""), "the id is empty or repeated. Give each text its own."),
@@ -95,7 +142,9 @@ def read_lines(table: Table, pattern: str, form: str, wanted: Sequence[str], *, 
         records[number] = match.groupdict()
     if not records:
         raise CogbenchError(f"{path} is empty.")
-    return Rows(str(path), _from_records(records, form, wanted, ()))
+    rows = Rows(str(path), _from_records(records, form, wanted, ()))
+    rows.refuse_error_values(wanted)
+    return rows
 
 
 def load_dataset(table: Table) -> Any:
@@ -122,16 +171,19 @@ def _explained(path: Path, table: Table) -> Iterator[None]:
         codecs.lookup(table.encoding)
     except LookupError:
         raise CogbenchError(
-            f'{path}: there is no `encoding` {table.encoding!r}. Windows\'s "ANSI" is often cp1252.'
+            f"{path}: there is no encoding {table.encoding!r}. Correct {table.option('encoding')}. "
+            'Windows\'s "ANSI" is often cp1252.'
         ) from None
     try:
         yield
     except UnicodeError:
         raise CogbenchError(
-            f"{path} is not {table.encoding} text. Save it as UTF-8, or name its encoding: with the `encoding` key "
-            "beside `file` in the task's YAML, or with --encoding. Excel on Windows writes cp1252 or utf-16."
+            f"{path} is not {table.encoding} text. Save it as UTF-8, or name its encoding with "
+            f"{table.option('encoding')}. Excel on Windows writes cp1252 or utf-16."
         ) from None
-    except (OSError, KeyError, SyntaxError, zipfile.BadZipFile, pa.ArrowException) as error:
+    except RecursionError:
+        raise CogbenchError(f"{path} is nested too deeply. Save it as a flat table, with an object per row.") from None
+    except (OSError, KeyError, SyntaxError, ValueError, zipfile.BadZipFile, zlib.error, pa.ArrowException) as error:
         raise CogbenchError(f"Cannot read {path} ({error}). Check that the file is whole, and its format.") from None
 
 
@@ -202,6 +254,8 @@ def _read_dataset(table: Table, wanted: Sequence[str], optional: Sequence[str]) 
 def _from_arrow(columns: dict[str, pa.ChunkedArray]) -> pd.DataFrame:
     texts = {}
     for name, column in columns.items():
+        if name in qualtrics.MARKERS and pa.types.is_nested(column.type):
+            continue
         encoded = column.combine_chunks().dictionary_encode()
         distinct = np.array([*map(to_text, encoded.dictionary.to_pylist()), ""], dtype=object)
         texts[name] = distinct[encoded.indices.cast(pa.int64()).fill_null(-1).to_numpy()]

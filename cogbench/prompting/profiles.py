@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from cogbench.errors import CogbenchError, suggestion
+from cogbench.errors import CogbenchError, listing, suggestion
 
 DEMOGRAPHICS = ("age", "ethnicity", "gender", "education")
 TRAIT_PAIRS = (
@@ -12,6 +12,11 @@ TRAIT_PAIRS = (
     ("extraverted", "quiet"),
     ("sympathetic", "critical"),
     ("calm", "anxious"),
+)
+# How the names of personality scores begin: those of TRAIT_PAIRS, and the Big Five.
+_TRAIT_NAME = re.compile(
+    r"open|convent|dependab|disorgani|(extr[ao]|intro)ver|quiet|sympath|critical|calm|anxi|conscien|agreeab|neurot"
+    r"|emotional.stab|tipi|bfi"
 )
 _UNKNOWN = {"", "prefer not to answer", "prefer not to say", "don't know / not applicable"}
 _GENDER_NOUNS = {"female", "male", "woman", "man"}
@@ -34,6 +39,23 @@ def check_available(kinds: Sequence[str], columns: Sequence[str]) -> None:
             raise CogbenchError(f"`profile: traits` needs one of these pairs in `columns.profile`: {pairs}.")
         if kind not in (known := ["demo", "traits", *columns]):
             raise CogbenchError(f"`profile` has the unknown entry {kind!r}. {suggestion(kind, known)}")
+
+
+def check_used(kinds: Sequence[str], columns: Sequence[str], in_template: Sequence[str] = ()) -> None:
+    """Refuse a column that `demo` or `traits` seems to cover, but that no sentence would show."""
+    paired = [trait for pair in TRAIT_PAIRS if set(pair) <= set(columns) for trait in pair]
+    unused = [column for column in columns if column not in (*DEMOGRAPHICS, *paired, *kinds, *in_template)]
+    known = {
+        "demo": f"{', '.join(DEMOGRAPHICS)} (such as `ethnicity: race`)",
+        "traits": f"both of a pair ({', '.join('/'.join(pair) for pair in TRAIT_PAIRS)})",
+    }
+    for kind in (kind for kind in kinds if kind in known):
+        if lost := [column for column in unused if bool(_TRAIT_NAME.match(column)) == (kind == "traits")]:
+            raise CogbenchError(
+                f"`profile: {kind}` would leave {listing(lost)} out of the prompt. For a sentence of its own, write "
+                f"`profile: [{', '.join([*kinds, lost[0]])}]`. Or, in `columns.profile`, remove it or use the names "
+                f"that `{kind}` knows: {known[kind]}."
+            )
 
 
 def columns_used(kinds: Sequence[str], columns: Sequence[str]) -> list[str]:

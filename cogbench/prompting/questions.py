@@ -65,6 +65,9 @@ class Questionnaire:
         answer_format = Template(PROMPTS / "formats" / f"{'words' if spec.answer_words else spec.method}.j2")
         self._constants["answer_format"] = answer_format.text(self._constants)
         self._check_template()
+        if spec.profile:
+            columns = survey.profiles.columns.tolist()
+            profiles.check_used(spec.profile, columns, [column for column in columns if self._reads(column)])
 
     def count(self, situation: int) -> int:
         survey = self._survey
@@ -92,6 +95,20 @@ class Questionnaire:
                 variables = self._variables(situation, dimension, response)
                 messages, size = self.template.messages(variables), int(sizes[position])
                 yield Question(item_id, dimension.name, rater, messages, size, variables["text"], variables["profile"])
+
+    def wording(self, situation: int, dimension: int) -> str:
+        """A cell's prompt as one text. In a profile task it has the first rater's profile, whoever rated the cell."""
+        variables = self._variables(situation, self._survey.dimensions[dimension], 0 if self._per_rater else None)
+        return "\n".join(message["content"] for message in self.template.messages(variables))
+
+    def _reads(self, column: str) -> bool:
+        """Whether the template itself uses this part of a rater's profile."""
+        variables = self._variables(0, self._survey.dimensions[0], 0)
+        without = {name: value for name, value in variables["rater"].items() if name != column}
+        try:
+            return self.template.messages(variables | {"rater": without}) != self.template.messages(variables)
+        except CogbenchError:
+            return True
 
     def _describe(self, response: int, kinds: list[str]) -> str:
         try:

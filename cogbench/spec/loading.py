@@ -1,5 +1,6 @@
 """From a task's name or file to a checked TaskSpec."""
 
+import reprlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self, TypeVar, get_args
@@ -7,12 +8,17 @@ from typing import Any, Self, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from cogbench.errors import CogbenchError, suggestion
+from cogbench.errors import CogbenchError, listing, suggestion
 from cogbench.resources import PROMPTS
+from cogbench.spec import yaml_limits
 from cogbench.spec.schema import TaskSpec
 from cogbench.spec.yaml_files import Function, builtin_files, read_yaml
 
 TASK_CLASS = "cogbench.harness.AppraisalTask"
+YAML_SUFFIXES = (".yaml", ".yml")
+_MOST_PROBLEMS = 10
+_SHORT = reprlib.Repr()
+_SHORT.maxlevel, _SHORT.maxstring = 2, 60
 
 Builtins = dict[str, Path]
 Model = TypeVar("Model", bound=BaseModel)
@@ -25,18 +31,21 @@ class Config:
     path: Path
     values: dict[str, Any] = field(default_factory=dict)
     origins: dict[str, Path] = field(default_factory=dict)
+    inherited_files: int = 0
 
     @classmethod
     def read(cls, path: Path, builtins: Builtins | None = None, children: tuple[Path, ...] = ()) -> Self:
         """`extends` names one of `builtins`, by default a task."""
         if path.resolve() in children:
             raise CogbenchError(f"{path} includes itself. Remove one `include`.")
+        _check_file_count(path, len(children))
         return cls.of(read_yaml(path), path, builtins, children)
 
     @classmethod
     def of(
         cls, own: dict[str, Any], path: Path, builtins: Builtins | None = None, children: tuple[Path, ...] = ()
     ) -> Self:
+        yaml_limits.check_values(own, path)
         config, builtins, children = cls(path), builtins or builtin_files(), (*children, path.resolve())
         if (base := own.get("extends")) is not None:
             if str(base) not in builtins:
@@ -48,7 +57,8 @@ class Config:
         includes = own.get("include") or []
         for name in includes if isinstance(includes, list) else [includes]:
             config._inherit(cls.read(path.parent / str(name), builtins, children))
-        config._inherit(cls(path, own, dict.fromkeys(own, path)))
+        config.values |= own
+        config.origins |= dict.fromkeys(own, path)
         return config
 
     def to_spec(self) -> TaskSpec:
@@ -59,8 +69,10 @@ class Config:
         try:
             return model.model_validate(values)
         except ValidationError as error:
-            problems = (f"{self._origin(one['loc'][0])}: {explain(one, model)}" for one in error.errors())
-            raise CogbenchError("\n".join(problems)) from None
+            faults = error.errors()
+            lines = [f"{self._origin(one['loc'][0])}: {explain(one, model)}" for one in faults[:_MOST_PROBLEMS]]
+            more = [f"And {len(faults) - len(lines):,} more."] if len(faults) > len(lines) else []
+            raise CogbenchError("\n".join(lines + more)) from None
 
     def anchored(self, key: str, name: str) -> str:
         """`name` as a path, if it is one beside the file that holds `key`."""
@@ -68,6 +80,8 @@ class Config:
         return str(local.resolve()) if local.exists() else name
 
     def _inherit(self, parent: "Config", but: tuple[str, ...] = ()) -> None:
+        self.inherited_files += 1 + parent.inherited_files
+        _check_file_count(self.path, self.inherited_files)
         for key in parent.values:
             if key not in but:
                 self.values[key], self.origins[key] = parent.values[key], parent.origins[key]
@@ -76,26 +90,39 @@ class Config:
         return self.origins.get(str(key), self.path)
 
 
+def _check_file_count(path: Path, count: int) -> None:
+    if count > yaml_limits.MAX_FILES:
+        raise CogbenchError(f"{path}: `include` brings in more than {yaml_limits.MAX_FILES} files. Merge some.")
+
+
+def yaml_named(stem: Path) -> Path | None:
+    """The file that is `stem` with .yaml or .yml, in any letter case."""
+    files = [path for path in stem.parent.glob("*.[yY]*") if path.stem == stem.name and path.is_file()]
+    files = [path for path in files if path.suffix.lower() in YAML_SUFFIXES]
+    return min(files, key=lambda path: (path.suffix != ".yaml", path), default=None)
+
+
 def find_task(name_or_path: str | Path) -> Path:
     name, builtins = str(name_or_path), builtin_files()
     if name in builtins:
         return builtins[name]
-    if Path(name).suffix in (".yaml", ".yml"):
+    if Path(name).suffix.lower() in YAML_SUFFIXES:
         return Path(name)
-    if Path(f"{name}.yaml").is_file():
-        return Path(f"{name}.yaml")
+    if path := yaml_named(Path(name)):
+        return path
     raise CogbenchError(f"There is no task {name!r}. Give a name or a YAML file. {suggestion(name, builtins)}")
 
 
 def group_members(path: Path) -> list[str]:
     """The tasks of a group, or nothing if the file is a task."""
     config = read_yaml(path)
-    return list(config.get("task", [])) if "group" in config else []
+    members = config.get("task", []) if "group" in config else []
+    return members if isinstance(members, list) else [members]
 
 
 def load_spec(path: Path) -> TaskSpec:
     if members := group_members(path):
-        raise CogbenchError(f"{path.stem} is a group. Name one of its tasks: {', '.join(map(str, members))}.")
+        raise CogbenchError(f"{path.stem} is a group. Name one of its tasks: {listing(members, 30)}.")
     config = Config.read(path)
     task_class = config.values.get("class")
     if not isinstance(task_class, Function) or task_class != TASK_CLASS:
@@ -109,6 +136,7 @@ def explain(error: ErrorDetails, root: type[BaseModel]) -> str:
     """One of pydantic's errors, in the terms of the YAML."""
     *parents, last = error["loc"]
     key = ".".join(str(part) for part in error["loc"] if part != "[key]")
+    given = _SHORT.repr(error["input"])
     if error["type"] == "extra_forbidden":
         return f"unknown key `{key}`. {suggestion(str(last), _keys_under(root, parents))}"
     if error["type"] == "missing":
@@ -116,10 +144,10 @@ def explain(error: ErrorDetails, root: type[BaseModel]) -> str:
     if error["type"] == "string_type" and isinstance(error["input"], bool):
         return f"`{key}`: YAML reads a bare true or false as a switch. Put the word in quotes."
     if error["type"] == "model_type":
-        return f"`{key}` holds keys of its own, not {error['input']!r}: {', '.join(_keys_under(root, error['loc']))}."
+        return f"`{key}` holds keys of its own, not {given}: {', '.join(_keys_under(root, error['loc']))}."
     if error["type"] == "value_error":
         return f"`{key}`: {error['ctx']['error']}."
-    return f"`{key}`: {error['msg']}, not {error['input']!r}."
+    return f"`{key}`: {error['msg']}, not {given}."
 
 
 def _keys_under(model: type[BaseModel], location: Any) -> list[str]:

@@ -1,7 +1,7 @@
 """The keys of a task YAML. The docstrings become the JSON Schema's descriptions."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
@@ -35,6 +35,9 @@ class Section(BaseModel):
 class Table(Section):
     """Where a table lies: a `file`, a pinned `url` or a Hugging Face `dataset`."""
 
+    yaml_key: ClassVar[str | None] = None
+    """The key that holds such a table. Without one, a command names the file."""
+
     file: Path | None = None
     """CSV, TSV, xlsx, JSON, JSON Lines or Parquet, relative to this YAML. With `url`: its name in the data folder."""
     url: Annotated[str, Field(pattern=r"^https?://")] | None = None
@@ -66,9 +69,23 @@ class Table(Section):
             raise ValueError("beside `url`, `file` is a name inside the data folder, such as study/ratings.csv")
         return self
 
+    def option(self, name: Literal["encoding", "sheet", "quoted"]) -> str | None:
+        """How the user sets one of these fields for this table, if they can."""
+        if self.yaml_key:
+            return f"`{self.yaml_key}.{name}{': false' * (name == 'quoted')}`"
+        return "--encoding" if name == "encoding" else None
+
+
+class Ratings(Table):
+    """The table of ratings: a `file`, a pinned `url` or a Hugging Face `dataset`."""
+
+    yaml_key = "ratings"
+
 
 class Texts(Table):
     """A second table that holds each situation's text."""
+
+    yaml_key = "texts"
 
     id: str | None = None
     """Its id column, if that is not named as in the ratings."""
@@ -76,6 +93,8 @@ class Texts(Table):
 
 class Questions(Table):
     """A table with a row per dimension. `statement`, `low`, `middle` and `high` name its columns."""
+
+    yaml_key = "questions"
 
     name: str | None = None
     """The column of dimension names. Without it, row N belongs to dimension N."""
@@ -221,7 +240,7 @@ class TaskSpec(Section):
     task_alias: str | None = None
     """The name in lm-eval's table."""
     tag: Words = []
-    ratings: Table
+    ratings: Ratings
     texts: Texts | None = None
     questions: Questions | None = None
     columns: Columns
@@ -231,7 +250,7 @@ class TaskSpec(Section):
     recode: dict[str, int | None] = {}
     """Every stored answer, and its rating. null is a missing rating."""
     missing: Words = []
-    """Stored answers that mean "no rating", beside an empty cell, NA, N/A, NaN, null and a full stop."""
+    """Stored answers that mean "no rating", beside an empty cell, NA, N/A, #N/A, NaN, null and a full stop."""
     min_raters: int = Field(default=1, ge=1)
     """Leave out situations with fewer raters."""
     method: MethodName = "exact"

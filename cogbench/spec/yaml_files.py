@@ -9,6 +9,9 @@ import yaml
 from cogbench.errors import CogbenchError
 from cogbench.files import read_text
 from cogbench.resources import TASK_CONFIGS
+from cogbench.spec import yaml_limits
+
+_LONGEST_NUMBER = 100
 
 
 class Function(str):
@@ -31,6 +34,8 @@ class _Loader(yaml.SafeLoader):
 
 def _as_typed(loader: _Loader, node: yaml.ScalarNode) -> Any:
     """YAML reads No as False, 010 as 8 and 1.10 as 1.1, which would name other labels and columns."""
+    if len(node.value) > _LONGEST_NUMBER:
+        return node.value
     value = yaml.SafeLoader.yaml_constructors[node.tag](loader, node)
     return value if str(value).lower() == node.value.lower() else node.value
 
@@ -43,18 +48,23 @@ _Loader.add_constructor("!function", lambda _, node: Function(node.value))
 
 def parse_yaml(text: str, source: object) -> Any:
     try:
+        yaml_limits.check_text(text, source)
         return yaml.load(text, Loader=_Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        if "nesting depth" in str(error.problem):  # libyaml reads ahead, and may meet its own limit first.
+            raise CogbenchError(f"{source}{line}: {yaml_limits.TOO_DEEP}") from None
         raise CogbenchError(
             f"{source}{line}: this is not valid YAML: {error.problem}. "
             "Indent with spaces, write each key once, and put quotes around text that holds a colon."
         ) from None
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError, KeyError) as error:
         raise CogbenchError(f"{source} is not valid YAML: {error}") from None
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    if path.is_file() and path.stat().st_size > yaml_limits.MAX_BYTES:
+        raise CogbenchError(f"{path} is larger than {yaml_limits.MAX_BYTES:,} bytes. Keep data in a table.")
     config = parse_yaml(read_text(path), path)
     if not isinstance(config, dict):
         raise CogbenchError(f"{path} holds no `key: value` lines. `cogbench new-task` writes a task file.")
