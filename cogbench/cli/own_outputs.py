@@ -70,6 +70,6 @@ def _is_prediction_table(table: pd.DataFrame, last: str) -> bool:
     """Another system's table may have these very columns, but hardly six decimals in every cell as well."""
     keys = ["item_id", "dimension", *(["rater"] if "rater" in table else [])]
     values = [f"p{number}" for number in range(1, len(table.columns) - len(keys))]
-    if not values or sorted(table) != sorted([*keys, *values, last]):
+    if not values or set(table) != {*keys, *values, last}:
         return False
     return all(table[column].str.fullmatch(r"\d\.\d{6}").all() for column in values)

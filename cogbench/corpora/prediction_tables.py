@@ -47,8 +47,8 @@ def read_predictions(path: Path, survey: Survey, encoding: str = "utf-8") -> Pre
         "dimension": survey.dimension_names,
         "rater": survey.responses["rater"].unique(),
     }
-    for column in keys:
-        keys[column] = restored(keys[column], known[str(column)])
+    for column in keys.columns:
+        keys[column] = restored(keys[column], known[column])
     keys["dimension"] = map_distinct(keys["dimension"], lambda name: names.get(folded(name), name), object)
     predictions = Predictions(scale, keys, values / totals[:, None], source=str(path))
     if "track" in rows.frame and (rows["track"] == "calibrated").any():

@@ -26,7 +26,7 @@ def read_dimensions(spec: TaskSpec, *, offline: bool) -> tuple[Dimension, ...]:
         for name, own in spec.dimension_specs.items()
     }
     ratings = range(spec.scale.min, spec.scale.max + 1)
-    options = tuple(map(Option, ratings, spec.scale.labels or [None] * len(ratings)))
+    options = tuple(map(Option, ratings, labels) if spec.scale.labels else map(Option, ratings))
     return tuple(Dimension(name, **wording, options=options, ordered=True) for name, wording in wordings.items())
 
 

@@ -31,9 +31,9 @@ def matched(survey: Survey, predictions: Predictions, *, reworded: bool = False)
 
     # Only a run that records what it was asked may hold more than the task. In a table, that is a typing error.
     rows, kept = predictions.rows, np.ones(len(predictions.rows), dtype=bool)
-    if predictions.text_hashes:
+    if predictions.text_hashes.keys() - survey.text_hashes.keys():
         kept &= rows["item_id"].isin(survey.situations.index).to_numpy()
-    if predictions.dimensions:
+    if {dimension.name for dimension in predictions.dimensions} - set(survey.dimension_names):
         kept &= rows["dimension"].isin(survey.dimension_names).to_numpy()
     if kept.all() or not kept.any():
         return predictions
