@@ -1,6 +1,5 @@
 """Arguments that several commands take."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -24,10 +23,3 @@ def parse_overrides(settings: list[str] | None) -> dict[str, Any]:
         raise CogbenchError(f"--set takes KEY=VALUE, with the value as in YAML, not {wrong[0]!r}.")
     pairs = (setting.split("=", 1) for setting in settings or ())
     return {key: parse_yaml(value, f"--set {key}") for key, value in pairs}
-
-
-def check_output(output: Path | None, *, suffixes: tuple[str, ...] = ()) -> None:
-    """For a page that is made from no file of the user's. `Outputs` is the whole check."""
-    from cogbench.outputs import Outputs, is_page
-
-    Outputs().check(output, lambda path: is_page(path, "cogbench leaderboard"), suffixes=suffixes)
