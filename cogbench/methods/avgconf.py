@@ -1,6 +1,8 @@
 """Avg-Conf: each reply is a rating and a confidence, and a rating's probability is its share of all confidence."""
 
-import re
+from bisect import bisect
+from collections.abc import Iterator
+from functools import lru_cache
 from string import digits
 
 import numpy as np
@@ -8,13 +10,14 @@ from numpy.typing import NDArray
 
 from cogbench.engines.grammar import END, START, Grammar
 from cogbench.methods.base import SamplingMethod
-from cogbench.methods.replies import parse_rating, to_float
+from cogbench.methods.replies.claims import CACHED_REPLIES, Claim, agreed, any_case, label_pattern, standing
+from cogbench.methods.replies.ratings import rating_claims, to_float
+from cogbench.survey import Scale
 
-_CONFIDENCE = re.compile(
-    r"confidence(?: score| level)?\s*(?:[:=]|is|of)?\s*(?!0\.\Z)((?>\d+(?:[.,]\d+)?|\.\d+))"
-    r"(?! *(?:[-/]|in|out of|to) *\d)( *%)?",
-    re.IGNORECASE,
-)
+_LABEL = label_pattern("confidence score", "confidence level", "confidence")
+_CONFIDENCE = any_case(rf"{_LABEL}\s?(?:[:=]|is|of)?\s?(?P<number>(?>\d+(?:[.,]\d+)?|\.\d+))(?P<percent> ?%)?")
+# A range, a fraction, or a number that the token limit cut short.
+_NOT_ONE_CHANCE = any_case(r" ?\(?(?:[-/~]|in|out of|to|or) ?(?:\.?\d|\Z)|(?<=\D0)\.\Z|\w")
 
 
 class AvgConf(SamplingMethod[tuple[int, float]]):
@@ -29,11 +32,7 @@ class AvgConf(SamplingMethod[tuple[int, float]]):
         )
 
     def parse(self, answer: str) -> tuple[int, float] | None:
-        point, match = parse_rating(answer, self.scale, self.spec.rating_label), _CONFIDENCE.search(answer)
-        if point is None or not match:
-            return None
-        confidence = to_float(match[1]) / (100 if match[2] else 1)
-        return (point, confidence) if confidence <= 1 else None
+        return _parse(answer, self.scale, self.spec.rating_label)
 
     def combine(self, parsed: list[list[tuple[int, float]]]) -> NDArray[np.float64]:
         rows = []
@@ -42,3 +41,28 @@ class AvgConf(SamplingMethod[tuple[int, float]]):
             weights = np.bincount(points, confidences if any(confidences) else None, minlength=self.scale.size)
             rows.append(weights / weights.sum())
         return np.array(rows)
+
+
+@lru_cache(CACHED_REPLIES)
+def _parse(answer: str, scale: Scale, label: str) -> tuple[int, float] | None:
+    """The rating that the reply commits to, and the confidence that was given with that rating."""
+    ratings, confidences = list(rating_claims(answer, scale, label)), list(_confidence_claims(answer))
+    counting = standing(answer, ratings)
+    if (point := agreed(counting)) is None or not confidences:
+        return None
+    # A confidence belongs to the rating before it, or to the one after it in a reply that starts with a confidence.
+    starts = [rating.start for rating in ratings]
+    offset = 0 if confidences[0].start < starts[0] else -1
+    owners = {claim: bisect(starts, claim.start) + offset for claim in standing(answer, confidences)}
+    if len(starts) in owners.values():  # A confidence is left over, so the order is unclear.
+        return None
+    counting_starts = {rating.start for rating in counting}
+    confidence = agreed(claim for claim, owner in owners.items() if starts[owner] in counting_starts)
+    return None if confidence is None else (point, confidence)
+
+
+def _confidence_claims(answer: str) -> Iterator[Claim[float]]:
+    for found in _CONFIDENCE.finditer(answer):
+        chance = to_float(found["number"]) / (100 if found["percent"] else 1)
+        valid = chance <= 1 and not _NOT_ONE_CHANCE.match(answer, found.end())
+        yield Claim(chance if valid else None, *found.span())

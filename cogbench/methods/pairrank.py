@@ -1,6 +1,8 @@
 """Pair-Rank: each reply ranks all the ratings, and the distribution is the Bradley-Terry fit to who precedes whom."""
 
 import re
+from collections.abc import Iterator
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -9,12 +11,19 @@ from scipy.special import expit, softmax
 
 from cogbench.engines.grammar import END, START, Grammar
 from cogbench.methods.base import SamplingMethod
-from cogbench.methods.replies import after_opening
+from cogbench.methods.replies.claims import CACHED_REPLIES, GLOSS, Claim, any_case, committed, label_pattern
+from cogbench.survey import Scale
 
 # Wins added each way to every pair, per ranking, so that the fit exists and does not sharpen with more rankings.
 SMOOTHING = 1 / 60
 _TOLERANCE = 1e-10
-_LIST = re.compile(r"-?\d+(?:\s*[>,;]\s*-?\d+)+(?!\.?\d)")
+
+_RATING = r"[-+]?\d++(?:\.\d++)?"
+_LIST = any_case(
+    rf"(?P<label>{label_pattern('ranking', 'answer')}(?: ?[:=\n]| is:?)\s?)?"
+    rf"(?P<ratings>{_RATING}{GLOSS}(?:\s?[>,;]\s?{_RATING}{GLOSS})*+)"
+)
+_LEAST_LIKELY_FIRST = any_case(r"\bleast(?: likely)? (?:to (?:the )?most|first)|\bascending|\bincreasing order")
 
 
 class PairRank(SamplingMethod[tuple[int, ...]]):
@@ -39,16 +48,28 @@ class PairRank(SamplingMethod[tuple[int, ...]]):
         return Grammar(rules)
 
     def parse(self, answer: str) -> tuple[int, ...] | None:
-        if not (match := _LIST.search(after_opening(answer, self.opening))):
-            return None
-        ranking = [float(number) for number in re.findall(r"-?\d+", match[0])]
-        if sorted(ranking) != list(self.scale.ratings):
-            return None
-        return tuple(int(rating) - self.scale.low for rating in ranking)
+        return _parse(answer, self.scale)
 
     def combine(self, parsed: list[list[tuple[int, ...]]]) -> NDArray[np.float64]:
         places = (np.argsort(rankings, axis=1) for rankings in parsed)
         return bradley_terry(np.array([(place[:, :, None] < place[:, None, :]).mean(axis=0) for place in places]))
+
+
+@lru_cache(CACHED_REPLIES)
+def _parse(answer: str, scale: Scale) -> tuple[int, ...] | None:
+    return None if _LEAST_LIKELY_FIRST.search(answer) else committed(answer, _ranking_claims(answer, scale))
+
+
+def _ranking_claims(answer: str, scale: Scale) -> Iterator[Claim[tuple[int, ...]]]:
+    bare_reply = answer.rstrip(".")
+    for found in _LIST.finditer(answer):
+        ratings = [float(rating) for rating in re.findall(_RATING, found["ratings"])]
+        complete = sorted(ratings) == list(scale.ratings)
+        points = tuple(int(rating) - scale.low for rating in ratings) if complete else None
+        if found["label"]:
+            yield Claim(points, *found.span())
+        elif complete:  # In a sentence, a list with commas may only be naming the scale.
+            yield Claim(points, *found.span(), firm=">" in found[0] or found[0] == bare_reply)
 
 
 def bradley_terry(precedes: NDArray[np.float64]) -> NDArray[np.float64]:

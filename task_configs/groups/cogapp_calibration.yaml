@@ -5,4 +5,4 @@ task:
   - cogapp_envent_avgconf
   - cogapp_envent_pairrank
 metadata:
-  version: 1
+  version: 2

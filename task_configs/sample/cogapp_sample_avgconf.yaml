@@ -3,3 +3,5 @@ task: cogapp_sample_avgconf
 task_alias: cogapp_sample_avgconf (model-labelled, not a benchmark)
 description: The sample, by ratings with a confidence (Avg-Conf). Model-labelled, not a benchmark.
 method: avgconf
+metadata:
+  version: 2
