@@ -84,11 +84,13 @@ _FINAL = any_case(rf"{_FINAL_WORD}(?: {_ANSWER_WORD})?(?: is)?\W{{0,4}}\Z")
 _UNREAD_FINAL = any_case(rf"{_FINAL_WORD} {_ANSWER_WORD}(?::| is|\Z)")
 # "Wait" and "actually" correct only where they open a clause: "they had to wait" does not.
 _CORRECTION = any_case(
-    r"(?:^|[^\w\s] ?|\n|\b(?:but|no|oh|hmm) )(?:wait|actually|correction|oops|sorry(?! (?:to|for)\b)|hold on|I meant?|edit|update)\b"
-    r"|\b(?:on second thought|(?:on|upon) reflection|scratch that|(?:ignore|disregard) (?:that|the above|my)|make that|my mistake|I take (?:that|it) back)"
+    r"(?:^|[^\w\s] ?|\n|\b(?:but|no|oh|hmm) )"
+    r"(?:wait|actually|correction|oops|sorry(?! (?:to|for)\b)|hold on|I meant?|edit|update)\b"
+    r"|\b(?:on second thought|(?:on|upon) reflection|scratch that|make that|my mistake|I take (?:that|it) back)"
     r"|\b(?:let me|I'll|I will|I should|I need to) (?:reconsider|rethink|revise|correct|change|adjust|raise|lower)"
     r"|\b(?:that|this)(?: is|'s| was| seems) (?:wrong|incorrect|too high|too low)"
     r"|\b(?:that|this)(?:(?: is|'s) not| isn't| can't be| cannot be| doesn't seem) (?:right|correct)"
+    r"|\b(?:ignore|disregard) (?:that|the above|my)"
     r"|\bI (?:apologi[sz]e|misread|misunderstood|reversed|was wrong)"
 )
 

@@ -46,7 +46,8 @@ def plain_text(text: str) -> str:
 
 def _tables_as_fields(lines: list[str]) -> list[str]:
     """Write each entry of a Markdown table under its heading, and a row of two without headings as one field."""
-    fields, headings = [], []
+    fields: list[str] = []
+    headings: list[str] = []
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
         entries = [entry.strip() for entry in line.strip("|").split("|")]
         if not line.startswith("|"):

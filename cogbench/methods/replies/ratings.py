@@ -84,7 +84,7 @@ def to_float(number: str) -> float:
 
 
 def rating_claims(answer: str, scale: Scale, label: str) -> Iterator[Claim[int]]:
-    """Each number that may be a rating. There is none if the reply rates on another scale, or is cut off at one more."""
+    """Each number that may be a rating. There is none if the reply uses another scale, or is cut off at a label."""
     if _names_another_scale(answer, scale) or _CUT_OFF_AT_LABEL.search(answer):
         return
     text = _RANGE.sub(lambda span: " " * len(span[0]) if _is_scale(span, scale) else span[0], answer)
@@ -123,8 +123,9 @@ def rating_claims(answer: str, scale: Scale, label: str) -> Iterator[Claim[int]]
 def _label_before_number(name: str, *, signed: bool) -> re.Pattern[str]:
     dash = "" if signed else "|- "  # Where ratings can be negative, "Rating - 2" is ambiguous.
     verb = rf"(?:(?:for|of) {_WORDS})?(?:is|would be|will be|should be):?(?: an?)?"
-    label = rf"{label_pattern(name, *_OTHER_LABELS)} *+(?:[:=\n]|{verb}{dash})\s*+(?:Answer: |{ANCHOR}[a-z ]{{0,20}}(?=\())?\(?"
-    return any_case(rf"{label}(?={_NUMBER})")
+    label = rf"{label_pattern(name, *_OTHER_LABELS)} *+(?:[:=\n]|{verb}{dash})\s*+"
+    filler = rf"Answer: |{ANCHOR}[a-z ]{{0,20}}(?=\()"  # A boxed number, or "Extremely (5)".
+    return any_case(rf"{label}(?:{filler})?\(?(?={_NUMBER})")
 
 
 def _just_before(text: str, position: int) -> str:
