@@ -40,7 +40,7 @@ def test_label_scores_equal_scikit_learns(points, size, seed):
 
 def test_the_jackknife_of_a_share_is_its_standard_error():
     ours, theirs = np.random.default_rng(0).integers(3, size=(2, 150, 1))
-    _, error = classification(tallies(confusion(ours, theirs, 3))[:, 0], "abc")["f1_micro"]
+    error = classification(tallies(confusion(ours, theirs, 3))[:, 0], "abc")["f1_micro"].stderr
     assert error == pytest.approx((ours == theirs).std(ddof=1) / 150**0.5)
 
 

@@ -13,7 +13,8 @@ from studies import predictions_for, simulated, survey_of
 
 from cogbench import load_task
 from cogbench.analysis import breakdowns, groups
-from cogbench.analysis.comparison import compare, holm, paired_test
+from cogbench.analysis.comparison import compare, holm
+from cogbench.scoring.baselines import baseline
 from cogbench.scoring.summary import Evaluation
 
 # Zhou et al. 2025, Table A3: the unimodal and the flat situations of each dimension. The rest of 1,200 are bimodal.
@@ -46,13 +47,18 @@ def test_a_better_system_is_found_on_the_shared_situations():
 
 
 @given(st.integers(2, 30), st.integers(0, 99))
-def test_the_paired_test_is_a_t_test_of_the_situations_means(situations, seed):
-    a, b = np.random.default_rng(seed).normal(size=(2, situations, 3))
-    test, expected = (
-        paired_test(a.ravel(), b.ravel(), np.arange(situations).repeat(3)),
-        stats.ttest_rel(b.mean(1), a.mean(1)),
-    )
+def test_with_unnamed_raters_the_paired_test_is_a_t_test_of_the_situations_means(situations, seed):
+    survey, runs = simulated(situations, 3, seed, systems=2)
+    a, b = (Evaluation(survey, run).per_cell["cramer"].reshape(-1, 3).mean(axis=1) for run in runs)
+    test, expected = compare(survey, *runs)["overall"]["cramer"], stats.ttest_rel(b, a)
     assert [test["p"], test["low"], test["high"]] == pytest.approx([expected.pvalue, *expected.confidence_interval()])
+
+
+def test_every_metric_that_both_runs_have_is_compared_in_its_own_direction(cli):
+    survey, (a, b) = simulated(10, 2, 0, systems=2, per_rater=True)
+    assert {"profile_gain", "var_mae_tuned"} <= compare(survey, a, b)["overall"].keys()
+    assert not {"profile_gain", "var_mae_tuned"} & compare(survey, a, baseline(survey, "prior"))["overall"].keys()
+    assert "B is better in skill" in cli("compare", "cogapp_sample", "majority", "prior", "--metric", "skill")
 
 
 def test_holm():

@@ -41,6 +41,16 @@ def test_it_learns_and_is_tested_on_every_source(recipe, tmp_path, cli):
     assert "through the appraisals" in cli("crossval", recipe, "--output", tmp_path / "out", "--set", "emotion=true")
 
 
+def test_a_majoritys_errors_count_its_raters_as_score_does(recipe, tmp_path, cli):
+    answers = np.random.default_rng(0).random((24, 2, 3)) < [0.1, 0.5, 0.9]
+    answers[..., 0] = np.resize([1, 0], 24)[:, None]
+    task = yes_no_study(tmp_path, answers.astype(int))
+    tables = json.loads(cli("crossval", recipe, "--output", tmp_path / "out", "--json"))["appraisal"]
+    scores, keys = task.score(tmp_path / "out/repeat-1.parquet"), ["f1_micro_stderr", "f1_micro_df"]
+    assert [tables["all"][key] for key in keys] == pytest.approx([scores[key] for key in keys])
+    assert tables["all"]["f1_micro_df"] < tables["contrary"]["f1_micro_df"] == 23
+
+
 def test_it_goes_on_by_fold_and_shares_the_work(recipe, tmp_path, cli):
     def run(folder, *more):
         return json.loads(cli("crossval", recipe, "--output", tmp_path / folder, "--set", "epochs=1", "--json", *more))

@@ -13,7 +13,8 @@ from cogbench import CogbenchError
 from cogbench.analysis.agreement import krippendorff_alpha
 from cogbench.scoring import draws
 from cogbench.scoring.baselines import baseline
-from cogbench.scoring.summary import PANEL_METRICS, TEMPERATURES, clustered_mean, score
+from cogbench.scoring.cell_scores import PANEL_METRICS
+from cogbench.scoring.summary import TEMPERATURES, score
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -159,12 +160,6 @@ def test_temperature_zero_shares_ties():
     survey = survey_of([[0, 2]], 3)
     cold, shared = predictions_for(survey, [[0.4, 0.2, 0.4]], temperature=0), predictions_for(survey, [[0.5, 0, 0.5]])
     assert panel_scores(survey, cold) == panel_scores(survey, shared)
-
-
-def test_standard_errors_are_clustered():
-    values = np.random.default_rng(4).normal(size=(30, 1)) + np.random.default_rng(5).normal(size=(30, 7))
-    mean, error = clustered_mean(values.ravel(), np.repeat(np.arange(30), 7))
-    assert (mean, error) == pytest.approx((values.mean(), sem(values.mean(axis=1))))
 
 
 @pytest.mark.parametrize("per_rater", [False, True])

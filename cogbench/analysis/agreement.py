@@ -14,7 +14,17 @@ from cogbench.predictions import Predictions
 from cogbench.scoring.alignment import align
 from cogbench.scoring.cell_scores import CellScores
 from cogbench.scoring.draws import Floats, Ints
-from cogbench.scoring.labels import confusion, defined, hard_labels, kappa, mean_kappa, mean_of_defined
+from cogbench.scoring.labels import (
+    LeftOut,
+    confusion,
+    defined,
+    hard_labels,
+    kappa,
+    left_out,
+    mean_kappa,
+    mean_of_defined,
+)
+from cogbench.scoring.uncertainty import SUFFIXES, flattened
 from cogbench.survey import MISSING, Survey
 
 MODEL, MAJORITY = "(model)", "(majority)"
@@ -89,15 +99,18 @@ def agreement(one: Round, rules: Rules) -> dict[str, Any]:
         return found
     if survey.scale.size > 2:
         totals = pd.DataFrame(survey.counts @ survey.scale.ratings, emotions, survey.dimension_names)
-        raters = pd.DataFrame(survey.counts.sum(axis=2), emotions, survey.dimension_names)
-        means = totals.groupby(level=0).sum() / raters.groupby(level=0).sum()
+        sizes = pd.DataFrame(survey.counts.sum(axis=2), emotions, survey.dimension_names)
+        means = totals.groupby(level=0).sum() / sizes.groupby(level=0).sum()
         return found | {"mean_by_emotion": {name: row.map(defined).to_dict() for name, row in means.iterrows()}}
     sources = one.everyone | {MAJORITY: pd.DataFrame(survey.majority, emotions.index, survey.dimension_names)}
     by_rule = rules.label(emotions)
     pairs = {name: rules.comparable(by_rule, labels) for name, labels in sources.items()}
+    raters = {MAJORITY: left_out(survey, by_rule, rules.comparable)}
     return found | {
         "counts_by_emotion": {name: _yes_counts(labels, emotions) for name, labels in sources.items()},
-        "kappa_with_rules": {name: _kappas(one, other, 2) for name, (one, other, _) in pairs.items() if not one.empty},
+        "kappa_with_rules": {
+            name: _kappas(one, other, 2, raters.get(name)) for name, (one, other, _) in pairs.items() if not one.empty
+        },
         "not_compared_with_rules": pairs[MAJORITY].left_out,
         "tied_cells": int(np.sum(survey.rated & (survey.majority == MISSING))),
         "without_rule": rules.without_rule(emotions),
@@ -142,11 +155,11 @@ def change(first: Round, second: Round) -> dict[str, Any]:
     }
 
 
-def _kappas(first: pd.DataFrame, second: pd.DataFrame, points: int) -> Figures:
+def _kappas(first: pd.DataFrame, second: pd.DataFrame, points: int, raters: LeftOut | None = None) -> Figures:
     counts = confusion(first.to_numpy(), second.to_numpy(), points)
     figures = _with_mean(list(first.columns), kappa(counts.sum(axis=0)))
     shared = ((first != MISSING) & (second != MISSING)).any(axis=1)
-    return figures | {"macro_stderr": mean_kappa(counts)[1], "texts": int(shared.sum())}
+    return figures | flattened({"macro": mean_kappa(counts, raters)}) | {"texts": int(shared.sum())}
 
 
 def _with_mean(dimensions: list[str], values: Floats) -> Figures:
@@ -156,7 +169,7 @@ def _with_mean(dimensions: list[str], values: Floats) -> Figures:
 def _difference(before: Figures, after: Figures) -> dict[str, Figures]:
     pairs = {name: (value, after[name]) for name, value in before.items()}
     changes = {name: None if old is None or new is None else new - old for name, (old, new) in pairs.items()}
-    changes |= dict.fromkeys({"macro_stderr", "texts"} & changes.keys())
+    changes |= dict.fromkeys({"texts", *(f"macro{end}" for end in SUFFIXES[1:])} & changes.keys())
     return {"first": before, "second": after, "change": changes}
 
 

@@ -1,4 +1,4 @@
-"""The analyses of Zhou et al. 2025, as frames. `X_stderr` is the clustered standard error of `X`."""
+"""The analyses of Zhou et al. 2025, as frames. `X_stderr` is the standard error of `X`."""
 
 from itertools import combinations
 
@@ -7,8 +7,11 @@ import pandas as pd
 
 from cogbench.scoring.cell_scores import CELL_METRICS, PANEL_METRICS, CellScores
 from cogbench.scoring.draws import Floats, Ints
-from cogbench.scoring.panel_metrics import moments
-from cogbench.scoring.summary import TEMPERATURES, Evaluation, clustered_mean, flattened
+from cogbench.scoring.metrics import METRICS
+from cogbench.scoring.panel_metrics import mean_and_variance
+from cogbench.scoring.panels import Panels
+from cogbench.scoring.summary import TEMPERATURES, Evaluation
+from cogbench.scoring.uncertainty import flattened
 from cogbench.survey import Survey
 
 
@@ -17,13 +20,7 @@ def scores_by(system: Evaluation, groups: pd.CategoricalIndex) -> pd.DataFrame:
     rows = {}
     for name in groups.remove_unused_categories().categories:
         cells = np.asarray(groups == name)
-        estimates = {
-            metric: clustered_mean(values[cells], system.aligned.situation[cells])
-            for metric, values in system.per_cell.items()
-        }
-        rows[name] = {"cells": int(cells.sum()), **flattened(estimates)}
-        for metric, values in system.per_cell.items():
-            rows[name][f"{metric}_situations"] = len(np.unique(system.aligned.situation[cells & ~np.isnan(values)]))
+        rows[name] = {"cells": int(cells.sum()), **flattened(system.estimates(cells))}
     return pd.DataFrame.from_dict(rows, orient="index").astype(float).astype({"cells": int})
 
 
@@ -65,13 +62,17 @@ def modality(survey: Survey) -> pd.DataFrame:
 
 def temperature_curve(system: Evaluation) -> pd.DataFrame:
     """Table A5."""
-    rows = [pd.DataFrame(CellScores(system.aligned, value).metrics()).mean() for value in TEMPERATURES]
+    rows = []
+    for value in TEMPERATURES:
+        panels = Panels(system.survey, CellScores(system.aligned, value))
+        per_cell = {name: panels.measure(METRICS[name].per_cell, METRICS[name].fewest_raters) for name in CELL_METRICS}
+        rows.append(pd.DataFrame(per_cell).mean())
     return pd.DataFrame(rows, TEMPERATURES)
 
 
 def metric_correlations(system: Evaluation) -> pd.DataFrame:
     """Table A9, which does not say whether its points are dimensions or cells."""
-    cells = pd.DataFrame(system.per_cell)
+    cells = pd.DataFrame(system.per_cell, columns=CELL_METRICS)
     over = {
         "over dimensions": cells.groupby(system.aligned.dimension).mean().corr(min_periods=3),
         "over cells": cells.corr(),
@@ -92,8 +93,7 @@ def worst_situations(system: Evaluation, situations: int, cells_each: int) -> li
 
 
 def _human_moments(system: Evaluation) -> Floats:
-    points, shares = np.arange(system.survey.scale.size), human_shares(system)
-    return moments(shares @ points, shares @ points**2, 1)
+    return mean_and_variance(system.aligned.human).T
 
 
 def _named(codes: Ints, names: list[str]) -> pd.CategoricalIndex:

@@ -1,4 +1,4 @@
-"""Is one system really better than another? Paired tests, clustered by situation."""
+"""Is one system really better than another? Paired tests that count situations and raters."""
 
 import warnings
 from typing import Any
@@ -9,18 +9,18 @@ from scipy import stats
 from cogbench.errors import CogbenchError, listing
 from cogbench.predictions import Predictions
 from cogbench.scoring.alignment import align
-from cogbench.scoring.cell_scores import CELL_METRICS
-from cogbench.scoring.draws import Floats, Ints
+from cogbench.scoring.draws import Floats
 from cogbench.scoring.labels import defined
-from cogbench.scoring.summary import Evaluation, clustered_mean, reply_caveats
+from cogbench.scoring.metrics import METRICS
+from cogbench.scoring.summary import Evaluation, run_caveats
+from cogbench.scoring.uncertainty import LEVEL, ROUNDING_NOISE, margin
 from cogbench.survey import Survey
 
-LEVEL = 0.05
 Test = dict[str, Any]
 
 
 def compare(survey: Survey, a: Predictions, b: Predictions, metric: str | None = None) -> dict[str, Any]:
-    """Differences are B minus A, so below 0 means that B is better.
+    """Differences are B minus A, in every metric that both have.
 
     The test of `metric` over all cells was chosen beforehand, and stands alone. Its tests per dimension are one family
     for Holm's correction, and the other metrics are another.
@@ -29,37 +29,40 @@ def compare(survey: Survey, a: Predictions, b: Predictions, metric: str | None =
     if len(shared) < 2:
         raise CogbenchError(f"{a.source} and {b.source} must have two situations or more in common.")
     first, second = (Evaluation(survey, one.about(shared)) for one in (a, b))
-    metrics = [name for name in CELL_METRICS if not np.isnan(first.per_cell[name]).all()]
+    metrics = [name for name in METRICS if None not in (first.scores[name], second.scores[name])]
     if (metric := metric or metrics[0]) not in metrics:
         raise CogbenchError(f"{metric} cannot be compared cell by cell here. Choose from: {listing(metrics)}.")
-    situation, dimension = first.aligned.situation, first.aligned.dimension
-    in_dimension = {name: dimension == position for position, name in enumerate(survey.dimension_names)}
-
-    def tested(name: str, cells: Any = slice(None)) -> Test:
-        return paired_test(first.per_cell[name][cells], second.per_cell[name][cells], situation[cells])
-
+    in_dimension = {name: first.aligned.dimension == number for number, name in enumerate(survey.dimension_names)}
+    overall = {name: paired_test(first, second, name) for name in metrics}
     distances = first.per_cell["wasserstein"], second.per_cell["wasserstein"]
     return {
         "metric": metric,
         "situations": len(shared),
-        "caveats": [f"{name}: {note}" for name, one in {"A": first, "B": second}.items() for note in _caveats(one)],
-        "overall": holm({metric: tested(metric)}) | holm({name: tested(name) for name in metrics if name != metric}),
-        "dimensions": holm({name: tested(metric, cells) for name, cells in in_dimension.items()}),
+        "raters": first.scores["raters"],
+        "caveats": [
+            f"{name}: {note}" for name, one in {"A": first, "B": second}.items() for note in run_caveats(one.scores)
+        ],
+        "overall": holm({metric: overall.pop(metric)}) | holm(overall),
+        "dimensions": holm({name: paired_test(first, second, metric, cells) for name, cells in in_dimension.items()}),
         "paper_t_test": {name: _papers_p(*(one[cells] for one in distances)) for name, cells in in_dimension.items()},
     }
 
 
-def paired_test(a: Floats, b: Floats, situation: Ints) -> Test:
-    difference, error = clustered_mean(b - a, situation)
-    test: Test = {"a": clustered_mean(a, situation)[0], "b": clustered_mean(b, situation)[0]}
-    test |= {"difference": difference, "stderr": error, "low": None, "high": None, "p": None}
-    if difference is None or error is None:
+def paired_test(first: Evaluation, second: Evaluation, metric: str, cells: Any = None) -> Test:
+    """Over all the cells, or over those that a mask selects."""
+    design, panels = first.design.within(cells)
+    (a, a_terms), (b, b_terms) = (
+        design.ratio(*(values[panels] for values in one.measured[metric])) for one in (first, second)
+    )
+    difference, error, df, fixed = design.estimate(b - a, b_terms - a_terms, raters=METRICS[metric].counts_raters)
+    test = {"a": defined(a), "b": defined(b), "difference": difference, "stderr": error, "df": df}
+    test |= {"stderr_fixed_raters": fixed, "low": None, "high": None, "p": None}
+    if difference is None or error is None or df is None:
         return test
-    student = stats.t(len(np.unique(situation[~np.isnan(a)])) - 1)
-    margin = float(student.isf(LEVEL / 2)) * error
     # A copy of a run differs from it by rounding alone, which may well have one sign throughout.
-    p = 1.0 if abs(difference) < 1e-7 else float(2 * student.sf(abs(difference) / error)) if error else 0.0
-    return test | {"low": difference - margin, "high": difference + margin, "p": p}
+    distance = 0 if abs(difference) < ROUNDING_NOISE else abs(difference) / error if error else np.inf
+    half = margin(error, df)
+    return test | {"low": difference - half, "high": difference + half, "p": float(2 * stats.t.sf(distance, df))}
 
 
 def holm(tests: dict[str, Test]) -> dict[str, Test]:
@@ -70,13 +73,6 @@ def holm(tests: dict[str, Test]) -> dict[str, Test]:
         name: test | {"p_adjusted": adjusted.get(name), "significant": adjusted.get(name, 1) < LEVEL}
         for name, test in tests.items()
     }
-
-
-def _caveats(system: Evaluation) -> list[str]:
-    notes = reply_caveats(system.failed_cells, system.valid_rate[0])
-    if "calibration" in system.aligned.predictions.provenance:
-        notes.append("It is calibrated, so it has learnt from the raters. That is a track of its own.")
-    return notes
 
 
 def _papers_p(a: Floats, b: Floats) -> float | None:

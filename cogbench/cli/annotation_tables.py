@@ -5,6 +5,7 @@ from typing import Any
 from cogbench.cli.display import figure, show_table
 from cogbench.corpora.rules import no_rule_note
 from cogbench.scoring.labels import MEASURES
+from cogbench.scoring.uncertainty import SUFFIXES
 
 _TEXTS_SHOWN = 5
 _EMOTION_SYSTEMS = {"text": "from the text", "appraisals": "through the appraisals", "oracle": "by the oracle ensemble"}
@@ -76,7 +77,8 @@ def _show_classification(title: str, scores: dict[str, Any]) -> None:
     micro, macro, *classes = [key[3:] for key in scores if key.startswith("f1_") and f"{key}_stderr" in scores]
     names = [*classes, macro, micro]
     columns = {measure: {name: scores[f"{measure}_{name}"] for name in names} for measure in MEASURES}
-    _show_columns(title, columns | {"f1 stderr": {name: scores[f"f1_{name}_stderr"] for name in names}})
+    errors = {f"f1{end}": {name: scores[f"f1_{name}{end}"] for name in names} for end in SUFFIXES[1:]}
+    _show_columns(title, columns | errors)
 
 
 def _show_columns(title: str, columns: dict[str, dict[str, Any]]) -> None:

@@ -9,7 +9,9 @@ from rich.console import Console
 from rich.table import Table
 
 from cogbench.predictions import Predictions
-from cogbench.scoring.summary import HIGHER_IS_BETTER, Scores, caveats
+from cogbench.scoring.metrics import METRICS
+from cogbench.scoring.summary import Scores, caveats
+from cogbench.scoring.uncertainty import SUFFIXES, margin
 from cogbench.task import Task
 
 
@@ -40,13 +42,19 @@ def show_scores(task: Task, predictions: Predictions, scores: Scores) -> None:
             "These figures are not the task's scores."
         )
     print()
-    rows = []
+    rows, errors = [], {name + end for name in scores for end in SUFFIXES[1:]}
     for name, value in scores.items():
-        if value is not None and name != "partial" and not name.endswith("_stderr"):
-            direction = "higher" if HIGHER_IS_BETTER.get(name, True) else "lower"
-            direction *= f"{name}_stderr" in scores
-            rows.append([name, figure(value), figure(scores[f"{name}_stderr"]) if direction else "", direction])
-    show_table(["metric", "value", "stderr", "better"], rows)
+        if value is None or isinstance(value, bool) or name in errors or name == "texts_seen_in_training":
+            continue
+        rows.append([name, figure(value)])
+        if f"{name}_stderr" in scores:
+            error, df, fixed = (scores[name + end] for end in SUFFIXES[1:])
+            interval = "n/a" if error is None else f"± {figure(margin(error, df))}"
+            better = "lower" if name in METRICS and not METRICS[name].higher_is_better else "higher"
+            rows[-1] += [interval, figure(error), better, *[figure(fixed)] * bool(scores["raters"])]
+    header = ["metric", "value", "95% interval", "stderr", "better"]
+    show_table(header + ["stderr for these raters"] * bool(scores["raters"]), rows)
+    print(f"The errors count {_samples(scores)}.")
     for caveat in caveats(scores):
         print(caveat)
 
@@ -60,7 +68,8 @@ def show_comparison(found: dict[str, Any], situations: int) -> None:
 
     metric = found["metric"]
     main = found["overall"][metric]
-    verdict = f"{'B' if main['difference'] < 0 else 'A'} is better" if main["significant"] else "No difference is shown"
+    better = "B" if (main["difference"] > 0) == METRICS[metric].higher_is_better else "A"
+    verdict = f"{better} is better" if main["significant"] else "No difference is shown"
     print(f"A: {found['a']}\nB: {found['b']}\n")
     chance = "p < 0.0001" if main["p"] is not None and main["p"] < 1e-4 else f"p = {figure(main['p'])}"
     print(f"{verdict} in {metric} ({chance}).", *found["caveats"], sep="\n")
@@ -68,12 +77,20 @@ def show_comparison(found: dict[str, Any], situations: int) -> None:
         print(f"The two have only {found['situations']:,} of the task's {situations:,} situations in common.")
     show("overall", found["overall"])
     show(f"{metric} by dimension", found["dimensions"])
+    higher = ", ".join(name for name in found["overall"] if METRICS[name].higher_is_better)
     print(
-        "\nLower is better. Tests are paired and clustered by situation. * is an adjusted p below 0.05: Holm's"
-        "\ncorrection, over the dimensions and over the other metrics. The intervals are not adjusted.\n"
-        "\nThe paper's test (Table A8) that B's wasserstein is lower: one-tailed, unpaired and not corrected."
+        f"\nLower is better{higher and f', except for {higher}'}. Tests are paired, and count {_samples(found)}."
+        "\n* is an adjusted p below 0.05: Holm's correction, over the dimensions and over the other metrics."
+        "\nThe intervals are not adjusted.\n"
+        "\nThe paper's test (Table A8) that B's wasserstein is lower: one-tailed, unpaired, not corrected,"
+        "\nand blind to shared raters."
     )
     show_table(["dimension", "p"], ([name, figure(p)] for name, p in found["paper_t_test"].items()))
+
+
+def _samples(found: dict[str, Any]) -> str:
+    raters = f" and {found['raters']:,} raters" if (found["raters"] or 0) > 1 else ""
+    return f"{found['situations']:,} situations{raters}"
 
 
 def show_prompt(prompt: dict[str, Any]) -> None:

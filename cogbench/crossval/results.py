@@ -11,13 +11,14 @@ from cogbench.crossval.experiment import Experiment, Fold
 from cogbench.crossval.folds import APPRAISAL, EMOTION, Folds
 from cogbench.errors import CogbenchError
 from cogbench.scoring.draws import Ints
-from cogbench.scoring.labels import classification, confusion, tallies
-from cogbench.scoring.summary import flattened
+from cogbench.scoring.labels import classification, confusion, left_out, tallies, yes_scores
+from cogbench.scoring.uncertainty import flattened
 from cogbench.survey import MISSING
+from cogbench.task import load_task
 
 
 def results(folds: Folds) -> dict[str, Any]:
-    """Counts are pooled over the folds. Standard errors are clustered by text, since repeats test the same texts."""
+    """Counts are pooled over the folds. Errors count each text once over the repeats, and a majority's raters."""
     experiment, finished = folds.experiment, folds.finished()
     if not finished:
         raise CogbenchError(
@@ -37,14 +38,18 @@ def results(folds: Folds) -> dict[str, Any]:
         APPRAISAL: {},
     }
     for name, labels in experiment.labels.items():
-        ours, theirs, left_out = experiment.rules.comparable(predicted, labels.iloc[tested])
+        ours, theirs, not_compared = experiment.rules.comparable(predicted, labels.iloc[tested])
         if (theirs != MISSING).any(axis=None):
             counts = confusion(ours.to_numpy(), theirs.to_numpy(), 2, tested)
-            tables[APPRAISAL][name] = flattened(classification(tallies(counts)[:, :, 1], list(map(str, ours))))
+            raters = None
+            if (source := recipe.labels.get(name)) and not source.rater:
+                by_id = predicted.set_axis(labels.index[tested])
+                raters = left_out(load_task(source.task).survey, by_id, experiment.rules.comparable)
+            tables[APPRAISAL][name] = flattened(yes_scores(counts, list(map(str, ours)), raters))
             tables[APPRAISAL][name] |= {
                 "cells": int(counts.sum()),
                 "cells_without_label": int(theirs.size - counts.sum()),
-                "not_compared": left_out,
+                "not_compared": not_compared,
             }
     if recipe.emotion:
         true = experiment.emotion_labels.to_numpy()[tested]

@@ -18,7 +18,9 @@ from cogbench.report.score_table import READING_THE_SCORES, score_table
 from cogbench.report.tables import Table
 from cogbench.scoring.baselines import BASELINES
 from cogbench.scoring.labels import label_metrics
+from cogbench.scoring.metrics import METRICS
 from cogbench.scoring.summary import Evaluation, caveats
+from cogbench.scoring.uncertainty import SUFFIXES
 from cogbench.task import Task
 
 
@@ -84,6 +86,10 @@ class Report:
         else:
             rows += [row for row in reported() if board_of(row["task"]) == board_of(task.name)]
         tables = [score_table("scores", "Scores", rows)]
+        meanings = [(name, METRICS[name].meaning) for name in tables[0].header if name in METRICS]
+        tables.append(
+            Table("metrics", "The metrics", pd.DataFrame(meanings, columns=["metric", "meaning"]), folded=True)
+        )
         if names := label_metrics(task.survey):
             labels = self._each(lambda system: _estimates(system, names), "metric")
             tables.append(Table("labels", "Hard labels against the majority and each annotator", labels, folded=True))
@@ -253,5 +259,5 @@ def _side_by_side(frame: pd.DataFrame, index: str, column: str) -> pd.DataFrame:
 
 
 def _estimates(system: Evaluation, names: list[str]) -> pd.DataFrame:
-    values = [[system.scores[key] for key in (name, f"{name}_stderr", "situations")] for name in names]
-    return pd.DataFrame(values, names, ["value", "value_stderr", "value_situations"], dtype=float)
+    values = [[system.scores[name + end] for end in SUFFIXES] for name in names]
+    return pd.DataFrame(values, names, [f"value{end}" for end in SUFFIXES], dtype=float)

@@ -3,12 +3,13 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf, nan
 from numbers import Integral
 from typing import Any
 
 import pandas as pd
-from scipy.special import stdtrit
 
+from cogbench.scoring.uncertainty import SUFFIXES, margin
 from cogbench.spreadsheets import to_csv
 
 _LATEX = {
@@ -32,10 +33,7 @@ class Cell:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A column `X_stderr` is shown within `X`, as its 95% interval. CSV keeps the two apart.
-
-    The interval is Student's, for `X_situations` clusters.
-    """
+    """The columns `X_stderr` and `X_df` are shown within `X`, as its 95% interval. CSV keeps them apart."""
 
     name: str
     title: str
@@ -44,7 +42,7 @@ class Table:
 
     @cached_property
     def header(self) -> list[str]:
-        within = {name + suffix for name in self.frame.columns for suffix in ("_stderr", "_situations")}
+        within = {name + suffix for name in self.frame.columns for suffix in (*SUFFIXES[1:], "_situations")}
         return [name for name in self.frame.columns if name not in within and self.frame[name].notna().any()]
 
     @cached_property
@@ -56,6 +54,11 @@ class Table:
         records = self.frame.to_dict("records")
         return [[_cell(record, name) for name in self.header] for record in records]
 
+    @property
+    def note(self) -> str:
+        has_interval = any(cell.number is not None and "±" in cell.text for row in self.rows for cell in row)
+        return "± gives a 95% interval." * has_interval
+
     def exports(self) -> dict[str, bytes]:
         forms = {"csv": to_csv(self.frame.dropna(axis=1, how="all")), "md": self.markdown(), "tex": self.latex()}
         return {suffix: text.encode() for suffix, text in forms.items()}
@@ -65,13 +68,16 @@ class Table:
         special = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
         header, *rows = ([special.sub(r"\\\g<0>", text) for text in line] for line in self._lines())
         rule = ["--:" if numeric else "---" for numeric in self.numeric]
-        return "".join(f"| {' | '.join(line)} |\n" for line in (header, rule, *rows))
+        table = "".join(f"| {' | '.join(line)} |\n" for line in (header, rule, *rows))
+        return f"{table}\n{self.note}\n" if self.note else table
 
     def latex(self) -> str:
         escapes = str.maketrans(_LATEX)
         header, *rows = (" & ".join(text.translate(escapes) for text in line) + r" \\" for line in self._lines())
         columns = "".join("r" if numeric else "l" for numeric in self.numeric)
         lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+        if self.note:
+            lines.append(rf"\multicolumn{{{len(columns)}}}{{l}}{{{self.note.translate(escapes)}}}")
         return "\n".join([r"% Needs \usepackage{booktabs}", *lines, r"\end{tabular}", ""])
 
     def _lines(self) -> list[list[str]]:
@@ -80,7 +86,7 @@ class Table:
 
 
 def _cell(record: dict[Any, Any], name: str) -> Cell:
-    value, error = record[name], record.get(f"{name}_stderr")
+    value, error = record[name], record.get(f"{name}_stderr", nan)
     if isinstance(value, str):
         return Cell(value)
     if pd.isna(value):
@@ -89,4 +95,4 @@ def _cell(record: dict[Any, Any], name: str) -> Cell:
         return Cell(f"{value:,}", float(value))
     if pd.isna(error):
         return Cell(f"{value:z.3f}", value)
-    return Cell(f"{value:z.3f} ± {error * stdtrit(record[f'{name}_situations'] - 1, 0.975):.3f}", value)
+    return Cell(f"{value:z.3f} ± {margin(error, record.get(f'{name}_df', inf)):.3f}", value)

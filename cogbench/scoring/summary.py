@@ -1,4 +1,4 @@
-"""A task's scores, with standard errors clustered by situation."""
+"""A task's scores: every metric of the registry, the hard labels' scores, and details."""
 
 from functools import cached_property
 from typing import Any
@@ -7,21 +7,20 @@ import numpy as np
 
 from cogbench.errors import CogbenchError
 from cogbench.predictions import Predictions
-from cogbench.scoring import proper_metrics
-from cogbench.scoring.alignment import Aligned, align
-from cogbench.scoring.baselines import prior
-from cogbench.scoring.cell_scores import PANEL_METRICS, CellScores
-from cogbench.scoring.draws import Floats, Ints
-from cogbench.scoring.labels import Estimate, label_scores
-from cogbench.scoring.panel_metrics import moments
+from cogbench.scoring.alignment import align
+from cogbench.scoring.cell_scores import CellScores
+from cogbench.scoring.draws import Floats
+from cogbench.scoring.labels import label_scores
+from cogbench.scoring.metrics import METRICS, Setting, metrics_for
+from cogbench.scoring.panel_metrics import cdf, mean_and_variance
+from cogbench.scoring.panels import Panels
+from cogbench.scoring.uncertainty import Design, Estimate, flattened
 from cogbench.survey import MISSING, Survey
 
 Scores = dict[str, Any]
 
-TUNED_METRICS = tuple(f"{name}_tuned" for name in PANEL_METRICS)
-HIGHER_IS_BETTER = dict.fromkeys((*PANEL_METRICS, *TUNED_METRICS, "cramer"), False) | dict.fromkeys(
-    ("skill", "profile_gain", "valid_rate"), True
-)
+TUNED_METRICS = tuple(name for name, metric in METRICS.items() if metric.tuned)
+HIGHER_IS_BETTER = {name: metric.higher_is_better for name, metric in METRICS.items()}
 TEMPERATURES = np.arange(7) * 0.25
 FOLDS = 5
 NO_VALID_REPLY_HINT = (
@@ -42,57 +41,81 @@ class Evaluation:
                 f"No cell of {predictions.source} has a valid reply, so there is nothing to score. "
                 + NO_VALID_REPLY_HINT
             )
+        self.design = Design.of(survey, self.aligned)
+        self._tunable = predictions.temperature is not None and self.aligned.situation.max() + 1 >= FOLDS
+        self.metrics = metrics_for(Setting(survey, predictions.per_rater, self._tunable))
 
     @cached_property
+    def measured(self) -> dict[str, tuple[Floats, Floats]]:
+        """Each metric's `per_cell` and `divisor`, on the design's panels."""
+        measured = self._measure(tuned=False) | (self._measure(tuned=True) if self._tunable else {})
+        return {name: measured[name] for name in self.metrics}
+
+    @property
     def per_cell(self) -> dict[str, Floats]:
-        return self.cells.metrics()
+        return {name: values[: len(self.aligned.human)] for name, (values, _) in self.measured.items()}
 
-    @property
-    def failed_cells(self) -> int:
-        return len(np.unique(self.aligned.cell[self.cells.failed_rows]))
-
-    @property
-    def valid_rate(self) -> Estimate:
-        if "valid" not in (rows := self.aligned.predictions.rows):
-            return None, None
-        valid, asked = rows[["valid", "asked"]].to_numpy(float).T
-        return clustered_ratio(valid, asked, self.aligned.situation[self.aligned.cell])
+    def estimates(self, cells: Any = None) -> dict[str, Estimate]:
+        """Each metric over all the cells, or over those that a mask selects."""
+        design, panels = self.design.within(cells)
+        return {
+            name: design.estimate(*design.ratio(top[panels], bottom[panels]), raters=METRICS[name].counts_raters)
+            for name, (top, bottom) in self.measured.items()
+        }
 
     @cached_property
     def scores(self) -> Scores:
-        """One flat dictionary: each metric, its `_stderr`, and details. What is undefined is None."""
-        survey, aligned, cells = self.survey, self.aligned, self.cells
-        predictions, situation = aligned.predictions, aligned.situation
-        estimates = {name: clustered_mean(self.per_cell[name], situation) for name in PANEL_METRICS}
-        estimates |= dict.fromkeys(TUNED_METRICS, (None, None))
-        if (temperatures := _tuned_temperatures(aligned)) is not None:
-            tuned = CellScores(aligned, temperatures[situation % FOLDS]).metrics()
-            estimates |= {f"{name}_tuned": clustered_mean(tuned[name], situation) for name in PANEL_METRICS}
-        estimates["cramer"] = clustered_mean(self.per_cell["cramer"], situation)
-        ignoring_text = proper_metrics.cramer(prior(survey)[aligned.dimension], aligned.human)
-        ratio, error = clustered_ratio(self.per_cell["cramer"], ignoring_text, situation)
-        estimates["skill"] = (None if ratio is None else 1 - ratio, error)
-        if predictions.per_rater:
-            estimates["profile_gain"] = clustered_mean(cells.profile_gain(), situation)
-        estimates["valid_rate"] = self.valid_rate
-        scores = flattened(estimates | label_scores(survey, aligned, cells))
-        scores["tuned_temperature"] = None if temperatures is None else float(np.median(temperatures))
-        scores |= _details(aligned, cells, self.failed_cells)
+        """One flat dictionary: each metric with its errors, and details. What is undefined is None."""
+        survey, aligned = self.survey, self.aligned
+        estimates = dict.fromkeys(METRICS, Estimate()) | self.estimates() | label_scores(survey, aligned, self.cells)
+        scores = flattened(estimates) | self._details()
         if survey.scale.size == 2:
             scores["tied_cells"] = int(np.sum(survey.majority[aligned.position, aligned.dimension] == MISSING))
         return scores | {"partial": scores["situations"] < len(survey.situations)}
 
+    @cached_property
+    def _temperatures(self) -> Floats:
+        """For each fold, the temperature with the best wasserstein on the other folds."""
+        aligned = self.aligned
+        distances = (Panels(self.survey, CellScores(aligned, value)).wasserstein() for value in TEMPERATURES)
+        totals = np.array([np.bincount(aligned.situation % FOLDS, one) for one in distances])
+        elsewhere = totals.sum(axis=1, keepdims=True) - totals
+        return TEMPERATURES[elsewhere.round(9).argmin(axis=0)]
+
+    def _measure(self, *, tuned: bool) -> dict[str, tuple[Floats, Floats]]:
+        cells = CellScores(self.aligned, self._temperatures[self.aligned.situation % FOLDS]) if tuned else self.cells
+        panels, ones = Panels(self.survey, cells, self.design), np.broadcast_to(1.0, len(self.design.panel_cell))
+        return {
+            name: (
+                panels.measure(one.per_cell, one.fewest_raters),
+                panels.measure(one.divisor) if one.divisor else ones,
+            )
+            for name, one in self.metrics.items()
+            if one.tuned == tuned
+        }
+
+    def _details(self) -> Scores:
+        aligned, cells, provenance = self.aligned, self.cells, self.aligned.predictions.provenance
+        predicted, human = cells.pooled_probabilities(), aligned.human
+        raters = human.sum(axis=1)
+        variances = np.stack([mean_and_variance(one)[raters > 1, 1] for one in (predicted, human)])
+        varies = variances.shape[1] > 1 and np.ptp(variances, axis=1).min() > _ROUNDING_NOISE
+        return {
+            "tuned_temperature": float(np.median(self._temperatures)) if self._tunable else None,
+            "wasserstein_direct": float(abs(cdf(predicted) - cdf(human)).sum(axis=1).mean()),
+            "var_correlation": float(np.corrcoef(variances)[0, 1]) if varies else None,
+            "failed_cells": len(np.unique(aligned.cell[cells.failed_rows])),
+            "short_cells": int(((cells.samples > 0) & (cells.samples < raters)).sum()),
+            "cells": len(human),
+            "situations": int(aligned.situation.max()) + 1,
+            "raters": len(np.unique(self.design.rater[self.design.response])) or None,
+            "texts_seen_in_training": int(provenance.get("texts_seen_in_training") or 0),
+            "calibrated": "calibration" in provenance,
+        }
+
 
 def score(survey: Survey, predictions: Predictions) -> Scores:
     return Evaluation(survey, predictions).scores
-
-
-def flattened(estimates: dict[str, Estimate]) -> Scores:
-    return {
-        key: value
-        for name, pair in estimates.items()
-        for key, value in zip((name, f"{name}_stderr"), pair, strict=True)
-    }
 
 
 def reply_caveats(failed_cells: int, rate: float | None) -> list[str]:
@@ -103,58 +126,26 @@ def reply_caveats(failed_cells: int, rate: float | None) -> list[str]:
     return [note for note in notes if notes[note]]
 
 
+def run_caveats(scores: Scores) -> list[str]:
+    """What a reader should know of the system and its replies."""
+    seen = scores["texts_seen_in_training"]
+    notes = {
+        f"It was trained on {seen:,} of the task's texts, so these scores are no test of it.": seen,
+        "It is calibrated, so it has learnt from the raters. That is a track of its own.": scores["calibrated"],
+    }
+    return [note for note in notes if notes[note]] + reply_caveats(scores["failed_cells"], scores["valid_rate"])
+
+
 def caveats(scores: Scores) -> list[str]:
     """What a reader of these scores should know."""
     notes = {
         f"On {scores.get('tied_cells', 0):,} cells the raters tie, so precision, recall and F1 leave them out.": (
             scores.get("tied_cells")
         ),
+        "There is one rater, so the errors say nothing of how other people would rate.": scores["raters"] == 1,
         "cramer and skill are undefined: no cell has two raters.": scores["cramer"] is None,
         "skill is undefined: on these cells, ignoring the text is already perfect within the noise.": (
             scores["cramer"] is not None and scores["skill"] is None
         ),
     }
-    return reply_caveats(scores["failed_cells"], scores["valid_rate"]) + [note for note in notes if notes[note]]
-
-
-def clustered_mean(values: Floats, cluster: Ints) -> Estimate:
-    return clustered_ratio(values, np.ones_like(values), cluster)
-
-
-def clustered_ratio(top: Floats, bottom: Floats, cluster: Ints) -> Estimate:
-    """sum(top) / sum(bottom) where `top` is not NaN, and its cluster-robust standard error (delta method)."""
-    defined = ~np.isnan(top)
-    top, bottom = top[defined], bottom[defined]
-    if bottom.sum() <= _ROUNDING_NOISE:
-        return None, None
-    ratio = float(top.sum() / bottom.sum())
-    residuals = np.bincount(np.unique(cluster[defined], return_inverse=True)[1], top - ratio * bottom)
-    if len(residuals) < 2:
-        return ratio, None
-    return ratio, float(np.sqrt(len(residuals) * residuals.var(ddof=1)) / bottom.sum())
-
-
-def _tuned_temperatures(aligned: Aligned) -> Floats | None:
-    """For each fold, the temperature with the best wasserstein on the other folds."""
-    if aligned.predictions.temperature is None or aligned.situation.max() + 1 < FOLDS:
-        return None
-    fold = aligned.situation % FOLDS
-    totals = np.array([np.bincount(fold, CellScores(aligned, value).wasserstein()) for value in TEMPERATURES])
-    elsewhere = totals.sum(axis=1, keepdims=True) - totals
-    return TEMPERATURES[elsewhere.round(9).argmin(axis=0)]
-
-
-def _details(aligned: Aligned, cells: CellScores, failed_cells: int) -> Scores:
-    predicted, human = cells.pooled_probabilities(), aligned.human
-    points, raters = np.arange(human.shape[1]), human.sum(axis=1)
-    predicted_variance = moments(predicted @ points, predicted @ points**2, 1)[1][raters > 1]
-    human_variance = moments(human @ points, human @ points**2, raters)[1][raters > 1]
-    varies = len(human_variance) > 1 and min(np.ptp(predicted_variance), np.ptp(human_variance)) > _ROUNDING_NOISE
-    return {
-        "wasserstein_direct": float(abs(proper_metrics.cdf(predicted) - proper_metrics.cdf(human)).sum(axis=1).mean()),
-        "var_correlation": float(np.corrcoef(predicted_variance, human_variance)[0, 1]) if varies else None,
-        "failed_cells": failed_cells,
-        "short_cells": int(((cells.samples > 0) & (cells.samples < raters)).sum()),
-        "cells": len(human),
-        "situations": int(aligned.situation.max()) + 1,
-    }
+    return run_caveats(scores) + [note for note in notes if notes[note]]

@@ -1,0 +1,37 @@
+import numpy as np
+
+from cogbench.scoring.draws import Floats, Ints
+from cogbench.scoring.metrics.base import Metric
+from cogbench.scoring.panel_metrics import cdf
+from cogbench.scoring.panels import Panels
+
+
+def cramer(panels: Panels) -> Floats:
+    if panels.profiles:
+        # The mean over pairs of raters of the product of their gaps.
+        squared = panels.mean(lambda own, rating: cdf(own) - cdf(rating)) ** 2
+        spread = panels.mean(lambda own, rating: (cdf(own) - cdf(rating)) ** 2) - squared
+        return squared.sum(axis=1) - spread.sum(axis=1) / np.maximum(panels.size - 1, 1)
+    system = panels.system
+    model_noise = _sampling_noise(system.probabilities, system.samples) * (system.samples > 1)
+    return distance_to_raters(panels.predicted, panels) - model_noise[panels.cell]
+
+
+def distance_to_raters(predicted: Floats, panels: Panels) -> Floats:
+    return ((cdf(predicted) - cdf(panels.human)) ** 2).sum(axis=1) - _sampling_noise(panels.human, panels.size)
+
+
+def _sampling_noise(weights: Floats | Ints, size: Floats | Ints) -> Floats:
+    """An unbiased estimate of the squared distance from a sample's CDF to its population's."""
+    shares = cdf(weights)
+    return (shares * (1 - shares)).sum(axis=1) / np.maximum(size - 1, 1)
+
+
+METRICS = [
+    Metric(
+        "cramer",
+        "The squared distance between the system's CDF and that of people like the raters, where 0 is perfect.",
+        cramer,
+        fewest_raters=2,
+    )
+]

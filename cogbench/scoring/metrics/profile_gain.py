@@ -1,0 +1,25 @@
+import numpy as np
+
+from cogbench.scoring.draws import Floats
+from cogbench.scoring.metrics.base import Metric
+from cogbench.scoring.panel_metrics import cdf
+from cogbench.scoring.panels import Panels
+
+
+def profile_gain(panels: Panels) -> Floats:
+    # The squared terms of the own and the swapped scores cancel, which leaves twice a covariance.
+    products = panels.mean(lambda own, rating: cdf(own) * cdf(rating))
+    covariance = (products - cdf(panels.predicted) * cdf(panels.human)).sum(axis=1)
+    return 2 * covariance * panels.size / np.where(panels.size > 1, panels.size - 1, np.nan)
+
+
+METRICS = [
+    Metric(
+        "profile_gain",
+        "How much better a rater's own profile predicts them than the others' do, in ranked probability score.",
+        profile_gain,
+        higher_is_better=True,
+        applies=lambda run: run.profiles,
+        fewest_raters=2,
+    )
+]
