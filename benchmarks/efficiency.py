@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 import torch
+from runs import run_on, warmed_up
 
 from cogbench import load_task
-from cogbench.engines.answers import Query, stems
-from cogbench.engines.kernels import fast_linear
-from cogbench.engines.prefix_tree import PrefixTree
-from cogbench.harness.run import Run
+from cogbench.backends import backend_for
+from cogbench.engines.hf.prefix_tree import PrefixTree
+from cogbench.engines.queries import Query, stems
+from cogbench.internals.torch import fast_linear
 
 
 def product_rate(device: torch.device, dtype: torch.dtype) -> float:
@@ -47,10 +48,9 @@ def useful_flops(model: Any, queries: list[Query]) -> tuple[int, float]:
 
 def measure(lm: Any, name: str, situations: int | None, peak: float) -> str:
     task = load_task(name)
-    run, total = Run(task, [lm], {}), len(task.survey.situations)
+    backend, total = warmed_up(task, backend_for(type(lm))(lm, {})), len(task.survey.situations)
     chosen = range(total)[max(0, (total - (situations or total)) // 2) :][:situations]
-    run.answer([0])
-    (engine,), queries, model = run._engines, [], SimpleNamespace(seconds=0.0)
+    (engine,), queries, model = backend.engines(), [], SimpleNamespace(seconds=0.0)
     scorer = engine.scorer
 
     def timed(batch: list[Query]) -> Any:
@@ -62,8 +62,7 @@ def measure(lm: Any, name: str, situations: int | None, peak: float) -> str:
 
     timed.name, engine.scorer = scorer.name, timed
     start = time.perf_counter()
-    run.check(chosen)
-    run.answer(chosen)
+    run_on(task, backend, chosen)
     whole = time.perf_counter() - start
     assert scorer.is_fast
     tokens, flops = useful_flops(lm.model, queries)

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 from lm_eval.api.instance import Instance
+from runs import run_on, warmed_up
 from scipy.special import softmax
 
-from cogbench import load_task
+from cogbench import Task, load_task
+from cogbench.backends import Backend, backend_for
 from cogbench.engines.interface import Sampling
-from cogbench.harness.backends import engine_for
-from cogbench.harness.plain import attributes
-from cogbench.harness.run import Run
+from cogbench.internals.lm_eval import attributes
 from cogbench.methods.base import as_prompts
 from cogbench.prompting.questions import Question
 
@@ -32,6 +32,9 @@ class Bench:
     batch_sizes: tuple[int, ...]
     rows: list[str] = field(default_factory=list)
     largest_gap: float = 0
+
+    def backend(self) -> Backend:
+        return backend_for(type(self.lm))(self.lm, {})
 
     def seconds(self, work: Callable[[], Any]) -> tuple[float, Any]:
         if self.is_vllm:
@@ -61,21 +64,20 @@ class Bench:
 
     def exact(self, name: str, situations: int) -> float:
         """Returns cogbench's seconds per prompt. Its time covers rendering and tokenizing."""
-        run, chosen, questions = self._spread(name, ceil(situations * self.scale))
-        run.answer([0])  # Like loading, the first self-check is paid once in a run.
-        ours, answered = self.seconds(lambda: (run.check(chosen), run.answer(chosen))[1])
+        task, chosen, questions = self._spread(name, ceil(situations * self.scale))
+        ours, predictions = self.seconds(partial(run_on, task, warmed_up(task, self.backend()), chosen))
         batch_size = self.best_batch_size(
             partial(self.loglikelihood, questions[: ceil(12 * self.scale)]), self.batch_sizes
         )
         stock, expected = self.stock(partial(self.loglikelihood, questions), batch_size)
-        self.largest_gap = max(self.largest_gap, abs(run.collect(answered).values - expected).max())
+        self.largest_gap = max(self.largest_gap, abs(predictions.values - expected).max())
         self._row(f"{name}, exact", len(questions), f"`loglikelihood`, batch {batch_size}", stock, ours)
         return ours / len(questions)
 
     def sampled(self, exact_seconds: float) -> None:
         questions = self._spread("cogapp_envent", ceil(self.scale / 3))[2][: ceil(6 * self.scale)]
         sampling, prompts = Sampling(SAMPLES), as_prompts(questions)
-        engine = engine_for(self.lm)
+        (engine,) = self.backend().engines()
         engine.sample(prompts, Sampling(2, max_tokens=1))
         few = questions[: ceil(self.scale)]
         best = self.best_batch_size(partial(self.generate, few, REPLY_TOKENS[0]), (10, SAMPLES * len(few)))
@@ -89,11 +91,11 @@ class Bench:
                     exact = exact_seconds * len(questions)
                     self._row("cogapp_envent, exact, at the rate above", len(questions), label, stock, exact)
 
-    def _spread(self, name: str, count: int) -> tuple[Run, list[int], list[Question]]:
+    def _spread(self, name: str, count: int) -> tuple[Task, list[int], list[Question]]:
         """Situations from all over the corpus."""
         task = load_task(name)
         chosen = ((np.arange(count) + 0.5) * len(task.survey.situations) / count).astype(int).tolist()
-        return Run(task, [self.lm], {}), chosen, [one for i in chosen for one in task.questionnaire.about(i)]
+        return task, chosen, [one for i in chosen for one in task.questionnaire.about(i)]
 
     def _row(self, case: str, prompts: int, against: str, stock: float, ours: float) -> None:
         self.rows.append(f"| {case} | {prompts:,} | {against} | {stock:.1f} | {ours:.2f} | **{stock / ours:.1f}x** |")
@@ -113,10 +115,13 @@ def table(lm: Any, scale: float, sizes: tuple[int, ...] = (1, 4, 16), corpora: b
 def rounding_errors(lm: Any) -> str:
     """Whether a gap between the two in half precision is cogbench's. It leaves the model in float32."""
     bench = Bench(lm, False, 1, ())
-    run, chosen, questions = bench._spread("cogapp_envent", 5)
+    task, chosen, questions = bench._spread("cogapp_envent", 5)
 
     def both() -> list[np.ndarray]:
-        return [run.collect(run.answer(chosen)).values, bench.stock(partial(bench.loglikelihood, questions), 16)[1]]
+        return [
+            run_on(task, bench.backend(), chosen).values,
+            bench.stock(partial(bench.loglikelihood, questions), 16)[1],
+        ]
 
     halves = both()
     lm.model.float()

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cogbench.errors import CogbenchError
-    from cogbench.harness.run import predict
     from cogbench.predictions import Predictions
+    from cogbench.running.predict import predict
     from cogbench.survey import Survey
     from cogbench.task import Task, list_tasks, load_task
 
@@ -21,7 +21,7 @@ _HOMES = {
     "Task": "task",
     "list_tasks": "task",
     "load_task": "task",
-    "predict": "harness.run",
+    "predict": "running.predict",
 }
 
 

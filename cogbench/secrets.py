@@ -22,7 +22,6 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _SECRET_IN_URL = re.compile(r"(?<=://)[^/@\s]+(?=@)|(?<=\?)\S+")
-REDACTED = "[redacted]"
 
 
 def is_secret(name: object) -> bool:
@@ -31,14 +30,6 @@ def is_secret(name: object) -> bool:
 
 def secrets_in(url: str) -> list[str]:
     return [part.partition("=")[2] or part for found in _SECRET_IN_URL.findall(url) for part in found.split("&")]
-
-
-def redacted(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: REDACTED if is_secret(key) else redacted(item) for key, item in value.items()}
-    if isinstance(value, str) and re.match(r"https?://", value):
-        return _SECRET_IN_URL.sub(REDACTED, value)
-    return value
 
 
 def allowed(parameters: dict[str, Any]) -> dict[str, Any]:

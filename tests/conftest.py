@@ -19,6 +19,14 @@ if os.environ.get("PYTEST_XDIST_WORKER"):
     os.environ["OMP_NUM_THREADS"] = "1"
 
 
+@pytest.fixture(autouse=True)
+def runs_folder(tmp_path_factory, monkeypatch):
+    """Runs without an output folder keep their work here, and not in the user's cache."""
+    folder = tmp_path_factory.mktemp("runs")
+    monkeypatch.setenv("COGBENCH_RUNS_DIR", str(folder))
+    return folder
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("vllm") and not importlib.util.find_spec("vllm"):
         pytest.skip("vLLM is not installed")

@@ -1,6 +1,8 @@
 """Models for tests, and the literal definition that every engine is held against."""
 
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
@@ -11,6 +13,9 @@ from scipy.special import softmax
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
 from cogbench import load_task
+from cogbench.backends import open_backend
+from cogbench.running.run import Run
+from cogbench.running.settings import settle_settings
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CHAT = (
@@ -112,6 +117,18 @@ def require(name):
 
 def real_lm(name):
     return HFLM(require(name), dtype="float32", device="cpu")
+
+
+def engine_for(lm):
+    with open_backend(lm) as backend:
+        return backend.engines()[0]
+
+
+def run_on(task, lm, situations, **settings):
+    """Returns the Predictions, and the replies to the first question."""
+    with open_backend(lm) as backend, TemporaryDirectory() as folder:
+        run = Run(task, backend, settle_settings(task, {}, settings, 1234), situations, Path(folder))
+        return run.finish(keep_replies=True), run.results[min(situations)].replies[0]
 
 
 @torch.inference_mode()

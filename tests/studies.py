@@ -1,15 +1,19 @@
 """Small studies for tests, in memory and on disk."""
 
+import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from http.server import ThreadingHTTPServer
 from pathlib import Path
+from tempfile import TemporaryFile
 from threading import Thread
 
 import numpy as np
 import pandas as pd
+import requests
 import yaml
 
 from cogbench import Predictions, Survey, load_task
@@ -81,6 +85,30 @@ def loopback(handler):
         Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
         server.shutdown()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def running_server(command, port, health="/health", environment=None):
+    """Start a real server, and yield its address once it answers."""
+    address = f"http://127.0.0.1:{port}"
+    with TemporaryFile("w+") as log:
+        process = subprocess.Popen([*map(str, command)], stdout=log, stderr=subprocess.STDOUT, env=environment)
+        try:
+            for _ in range(1500):
+                assert process.poll() is None, log.seek(0) or log.read()
+                with suppress(requests.RequestException):
+                    if requests.get(address + health, timeout=5).ok:
+                        break
+                time.sleep(0.2)
+            yield address
+        finally:
+            process.terminate()
+            process.wait()
 
 
 def yes_no_study(folder, answers, name="study", emotions=("joy", "fear"), **keys):

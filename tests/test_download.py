@@ -53,7 +53,11 @@ def test_an_altered_file_is_never_used_and_only_fetch_replaces_it(site, cli):
     site.home.write_text(CSV.replace("5", "1"))
     with pytest.raises(CogbenchError, match="cut or altered"):
         _ = load_task(site.task).survey
-    cli("fetch", site.task)
+    for where in ([], ["--dir", site.home.parent.parent]):
+        with pytest.raises(SystemExit, match="--replace"):
+            cli("fetch", site.task, *where)
+    assert site.home.read_text() != CSV
+    cli("fetch", site.task, "--replace")
     assert site.home.read_text() == CSV
 
 

@@ -6,15 +6,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from lm_eval.api.model import LM
-from models import SMOL, biased_lm, brute_force, real_lm, tiny_lm, tiny_tokenizer
+from models import SMOL, biased_lm, brute_force, real_lm, run_on, tiny_lm, tiny_tokenizer
 from studies import CSV, study
 
 from cogbench import CogbenchError, load_task, predict
-from cogbench.engines.kernels import plain_norms
-from cogbench.engines.prefix_tree import PrefixTree
-from cogbench.engines.sparse_attention import sparse_attention
-from cogbench.engines.tree_model import TreeModel
-from cogbench.harness.run import Run
+from cogbench.engines.hf.prefix_tree import PrefixTree
+from cogbench.engines.hf.sparse_attention import sparse_attention
+from cogbench.engines.hf.tree_model import TreeModel
+from cogbench.internals.transformers import plain_norms
 
 SAMPLE = load_task("cogapp_sample")
 MIXED = {"layer_types": ["sliding_attention", "full_attention"], "sliding_window": 24}
@@ -106,7 +105,7 @@ def test_sparse_attention_equals_dense_under_any_mask(queries, earlier, group, d
 
 
 def test_the_check_catches_a_model_that_the_tree_gets_wrong(monkeypatch, caplog):
-    monkeypatch.setattr("cogbench.engines.tree_model.why_not_tree", lambda _: None)
+    monkeypatch.setattr("cogbench.backends.hf_engine.why_not_tree", lambda _: None)
     assert_literal(tiny_lm("lfm2", config=HYBRID), engine="loglikelihood")
     monkeypatch.setattr(TreeModel, "_masks", lambda self, visible, *_: self._additive(visible))
     assert_literal(tiny_lm("mistral", config={"sliding_window": 24}), engine="loglikelihood")
@@ -116,10 +115,10 @@ def test_the_check_catches_a_model_that_the_tree_gets_wrong(monkeypatch, caplog)
 @pytest.mark.parametrize("architecture", ["llama", "bloom"])
 def test_batch_size_and_order_do_not_matter(architecture):
     expected = predict(SAMPLE, tiny_lm(architecture, batch_size=1), 4).values
-    run = Run(SAMPLE, [tiny_lm(architecture, batch_size=64)], {})
-    assert run.collect(dict(sorted((run.answer([3, 1]) | run.answer([2, 0])).items()))).values == pytest.approx(
-        expected, abs=1e-5
-    )
+    lm = tiny_lm(architecture, batch_size=64)
+    for situations in ([3, 1], [2, 0]):
+        own = expected.reshape(4, -1, 5)[sorted(situations)].reshape(-1, 5)
+        assert run_on(SAMPLE, lm, situations)[0].values == pytest.approx(own, abs=1e-5)
 
 
 @pytest.mark.parametrize("architecture", ["llama", "bloom"])

@@ -17,13 +17,13 @@ from scipy.stats import norm
 from studies import KEYS, lm_eval, study, write_study
 
 from cogbench import CogbenchError, load_task, predict
+from cogbench.backends.encoder import EncoderLM
 from cogbench.finetune import objectives
 from cogbench.finetune.checkpoint import Checkpoint
 from cogbench.finetune.network import Network
 from cogbench.finetune.recipe import builtin_recipes, load_recipe
 from cogbench.finetune.splits import load_splits
 from cogbench.finetune.training import train
-from cogbench.harness.encoder import EncoderLM
 
 
 def small(name, encoder, task="cogapp_sample", **keys):
@@ -244,11 +244,14 @@ def test_the_stock_command(trained, tmp_path):
         ({"scale": {"min": 1, "max": 7}}, "scale 1 to 7, and the encoder was trained on 1 to 5"),
         ({"dimensions": {"urgency": {"column": "effort"}}}, "not trained on these dimensions of study: urgency"),
         ({"dimensions": {"effort": {"statement": "It took no effort."}}}, "words it otherwise"),
+        ({"questions": {"file": "questions.csv"}}, "learnt effort as .* words it otherwise"),
+        ({"scale": {"min": 1, "max": 5, "low": "Extremely", "high": "Not at all"}}, "reversed or reordered scale"),
         ({"method": "sampled"}, "writes no replies"),
         ({"columns": KEYS["columns"] | {"profile": ["rater"]}, "profile": "rater"}, "was trained with `profile: \\[]`"),
     ],
 )
 def test_what_the_encoder_was_not_trained_on_is_an_error(trained, tmp_path, keys, message):
+    (tmp_path / "questions.csv").write_text("statement\nThe event was sudden or abrupt.\nIt took no effort.\n")
     with pytest.raises(CogbenchError, match=message):
         predict(study(tmp_path, **keys), EncoderLM(trained))
 

@@ -104,16 +104,15 @@ def test_every_setting_that_is_not_the_default_is_a_row_of_its_own(board):
 @pytest.mark.corpora
 @pytest.mark.parametrize("method", ["sampled", "avgconf", "pairrank", "verbalized"])
 def test_a_real_run_with_the_defaults_has_no_settings(method):
-    from models import tiny_lm
+    from models import engine_for, tiny_lm
 
-    from cogbench.harness.backends import engine_for
     from cogbench.methods import METHODS
     from cogbench.publishing.settings import settings_of
     from cogbench.spec.schema import Settings
 
     spec, engine = builtin_task(f"{TASK}_{method}").spec, engine_for(tiny_lm(config={"num_hidden_layers": 1}))
     for changed in ({}, {"samples": 3, "temperature": 0.5}):
-        made = METHODS[method](spec, Settings(**changed)).describe(engine) | {"method": method}
+        made = METHODS[method](spec, Settings(**changed)).on(engine).settings_in_effect() | {"method": method}
         assert settings_of(Provenance.model_validate(made), spec) == changed
 
 

@@ -1,17 +1,19 @@
 """Through lm-eval: its real command, and its evaluator in this process."""
 
 import json
+from dataclasses import replace
 
 import pytest
-from lm_eval import simple_evaluate
+from lm_eval import evaluate, simple_evaluate
 from lm_eval.tasks import TaskManager
 from lm_eval.utils import make_table
 from models import biased_lm, tiny_lm
-from studies import lm_eval, write_study
+from studies import ROOT, lm_eval, write_study
 
-from cogbench import CogbenchError, Predictions, load_task
+from cogbench import CogbenchError, Predictions, load_task, predict
+from cogbench.internals.lm_eval import Invocation
 from cogbench.resources import TASK_CONFIGS
-from cogbench.secrets import redacted
+from cogbench.secrets import allowed
 
 SHOWN = ["wasserstein", "mean_mae", "var_mae", "wasserstein_tuned", "mean_mae_tuned", "var_mae_tuned", "cramer"]
 
@@ -129,8 +131,61 @@ def test_a_run_without_a_valid_reply_is_an_error(limit, message):
         run("cogapp_sample_sampled", biased_lm({"x": 1}), limit=limit, gen_kwargs={"max_gen_toks": 2})
 
 
-def test_only_secrets_are_redacted():
+def test_only_harmless_parameters_are_recorded():
     public = {"tokenizer": "gpt2", "think_end_token": "</think>", "add_bos_token": True, "max_gen_toks": 5}
-    private = {"api_key": "s3", "hub_token": "s3", "header": {"X": "s3"}, "base_url": "https://me:s3@host/v1?key=s3"}
-    assert redacted(public) == public
-    assert "s3" not in str(redacted(private))
+    private = {"api_key": 53, "user": "s3", "header": {"X": "s3"}, "tags": [{"s3@x.org": 1}], "odd": b"s3"}
+    assert allowed(public) == public
+    assert "3" not in str(allowed(private))
+    assert allowed({"base_url": "https://me:s3@host:80/s3/v1?key=s3"}) == {"base_url": "https://host:80"}
+
+
+def test_a_run_without_an_output_path_keeps_its_predictions_and_says_where(runs_folder, caplog):
+    results = run("cogapp_sample", tiny_lm(), limit=2)
+    (path,) = (path for path in runs_folder.rglob("*") if path.is_file())
+    assert load_task("cogapp_sample").score(path)["cramer"] == results["results"]["cogapp_sample"]["cramer,none"]
+    assert str(path) in caplog.text
+
+
+def test_a_seed_in_the_metadata_is_not_the_runs_seed(tmp_path):
+    path = write_study(tmp_path, method="avgconf", generation_kwargs={"seed": 5, "samples": 2}, metadata={"seed": 9})
+    lm = tiny_lm()
+    assert (
+        run("study", lm, tmp_path)["configs"]["study"]["cogbench"]["seed"] == predict(path, lm).provenance["seed"] == 5
+    )
+
+
+def test_the_inner_evaluate_logs_samples():
+    samples = evaluate(tiny_lm(), manager().load(["cogapp_sample"]), limit=1, log_samples=True)["samples"]
+    assert len(json.loads(samples["cogapp_sample"][0]["resps"][0][0])) == 7
+
+
+@pytest.mark.corpora
+def test_weights_and_biases_takes_a_groups_table_and_samples(tmp_path):
+    from lm_eval.loggers import WandbLogger
+
+    results = run("cogapp", tiny_lm(), limit=1, log_samples=True)
+    samples, logger = results.pop("samples"), WandbLogger({"mode": "offline", "dir": str(tmp_path)})
+    logger.post_init(results)
+    logger.log_eval_result()
+    logger.log_eval_samples(samples)
+    logger.run.finish()
+    tables = {path.name.partition("_eval_results")[0] for path in tmp_path.rglob("*eval_results*.table.json")}
+    assert {"cogapp_envent", "cogapp_fge", "cogapp_covidet"} < tables
+
+
+@pytest.mark.parametrize(
+    ("tasks", "expected"),
+    [(["cogapp_sample", "cogapp"], True), (["cogapp_sample", "theirs"], False), (["mixed"], False), ([], False)],
+)
+def test_a_models_defaults_change_only_for_cogbenchs_tasks(tmp_path, monkeypatch, tasks, expected):
+    (tmp_path / "theirs.yaml").write_text("task: theirs\ndataset_path: json")
+    (tmp_path / "mixed.yaml").write_text("group: mixed\ntask: [cogapp_sample, {task: theirs}]")
+    invocation = replace(Invocation.current(), tasks=tasks, task_index=manager(tmp_path).task_index)
+    assert invocation.runs_only("AppraisalTask") == expected
+
+
+def test_a_task_file_full_of_aliases_is_refused_before_lm_eval_expands_it(tmp_path):
+    done = lm_eval("--tasks", ROOT / "tests/cases/alias.yaml", "--model", "dummy", cwd=tmp_path)
+    assert done.stderr.startswith("cogbench: ") or "\ncogbench: " in done.stderr
+    assert "alias.yaml" in done.stderr
+    assert "Traceback" not in done.stderr

@@ -15,8 +15,8 @@ from models import biased_lm, tiny_lm
 from studies import study, write_study
 
 from cogbench import CogbenchError, Predictions, load_task, predict
-from cogbench.harness.journal import Journal
 from cogbench.methods import METHODS
+from cogbench.running.journal import Journal
 
 SAMPLE = load_task("cogapp_sample")
 
@@ -37,11 +37,11 @@ def asked(monkeypatch):
     sizes = []
     for method in (METHODS["exact"], METHODS["sampled"].__base__):
 
-        def counted(self, engine, questions, estimate=method.estimate):
+        def counted(self, questions, predict=method.predict):
             sizes.append(len(questions))
-            return estimate(self, engine, questions)
+            return predict(self, questions)
 
-        monkeypatch.setattr(method, "estimate", counted)
+        monkeypatch.setattr(method, "predict", counted)
     return sizes
 
 

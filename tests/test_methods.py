@@ -1,6 +1,7 @@
 """Replies, and how each method turns them into a distribution."""
 
 from itertools import permutations
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -21,7 +22,8 @@ scales = st.builds(lambda low, size: (low, low + size - 1), st.integers(-5, 1), 
 
 
 def method(name, scale=(1, 5), **settings):
-    return METHODS[name](SPEC.model_copy(update={"scale": ScaleSpec(min=scale[0], max=scale[1])}), Settings(**settings))
+    spec = SPEC.model_copy(update={"scale": ScaleSpec(min=scale[0], max=scale[1])})
+    return METHODS[name](spec, Settings(**settings))
 
 
 def parse(name, reply, scale=(1, 5)):
@@ -141,7 +143,7 @@ def test_pairrank_agrees_with_a_general_optimiser(size, count, noise, seed):
 
 
 def test_cells_are_resampled_until_they_have_a_panel_for_five_rounds_at_most():
-    class Scripted:
+    class Scripted(Mock):
         def sample(self, prompts, sampling):
             valid = {"good": 4, "poor": 1, "mute": 0}
             return [
@@ -149,5 +151,5 @@ def test_cells_are_resampled_until_they_have_a_panel_for_five_rounds_at_most():
             ]
 
     questions = [Question("1", "d", None, kind, panel_size=3) for kind in ("good", "poor", "mute")]
-    estimates = method("sampled", samples=4).estimate(Scripted(), questions)
+    estimates = method("sampled", samples=4).on(Scripted()).predict(questions)
     assert [(one.valid, one.asked, one.values[1]) for one in estimates] == [(4, 4, 4), (3, 12, 3), (0, 20, 0)]

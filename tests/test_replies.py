@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cogbench import load_task
-from cogbench.engines.interface import mark_thinking
+from cogbench.engines.thinking import mark_thinking
 from cogbench.methods import METHODS
 from cogbench.methods.base import SamplingMethod
 from cogbench.methods.replies import final_answer
@@ -157,5 +157,5 @@ def test_tasks_that_parse_replies_are_past_version_1_as_are_their_groups():
     parsing = {name for name, spec in specs.items() if issubclass(METHODS[spec.method], SamplingMethod)}
     groups = [file for file in files if "group" in file and parsing.intersection(file["task"])]
     assert parsing and groups
-    assert [name for name in parsing if specs[name].metadata.version < 2] == []
     assert [group["group"] for group in groups if float(group["metadata"]["version"]) < 2] == []
+    assert [name for name in parsing if specs[name].metadata.version < 2] == []

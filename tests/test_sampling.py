@@ -6,14 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from models import CHAT, SMOL, biased_lm, real_lm, tiny_lm, tiny_tokenizer
+from models import CHAT, SMOL, biased_lm, engine_for, real_lm, run_on, tiny_lm, tiny_tokenizer
 from scipy.stats import chisquare
 from studies import study
 
 from cogbench import load_task, predict
 from cogbench.engines.interface import Prompt, Sampling
-from cogbench.harness.backends import engine_for
-from cogbench.harness.run import Run
 
 PROMPTS = [Prompt(prompt["messages"], str(i)) for i, prompt in enumerate(load_task("cogapp_sample").prompts(2))]
 WEIGHTS = {"1": 1, "2": 2, "3": 4, "4": 8, "5": 1}
@@ -28,10 +26,10 @@ def test_the_tree_writes_the_same_replies_as_generate(monkeypatch, architecture,
     prompts = [*PROMPTS[5:9], replace(PROMPTS[5], label="again")]
     tree = engine_for(lm)
     on_tree = tree.sample(prompts, sampling)
-    monkeypatch.setattr("cogbench.engines.tree_model.why_not_tree", lambda _: "the test says so")
+    monkeypatch.setattr("cogbench.backends.hf_engine.why_not_tree", lambda _: "the test says so")
     plain = engine_for(lm)
     assert on_tree == plain.sample(prompts, sampling)
-    assert [engine.describe_sampling(sampling)["engine"] for engine in (tree, plain)] == ["prefix tree", "generate"]
+    assert [engine.sampler.name for engine in (tree, plain)] == ["prefix tree", "generate"]
     assert on_tree[0] != on_tree[-1]
 
 
@@ -57,8 +55,9 @@ def test_prompts_and_equal_partial_replies_are_read_once():
 
 def test_a_seed_gives_the_same_result_in_any_batch():
     task, lm = load_task("cogapp_sample_avgconf"), tiny_lm()
-    together, run = predict(task, lm, 2, seed=7, samples=5), Run(task, [lm], {"seed": 7, "samples": 5})
-    assert (run.collect(run.answer([0]) | run.answer([1])).values == together.values).all()
+    together = predict(task, lm, 2, seed=7, samples=5)
+    apart = [run_on(task, lm, [situation], seed=7, samples=5)[0].values for situation in (0, 1)]
+    assert (np.vstack(apart) == together.values).all()
     assert (predict(task, lm, 2, seed=8, samples=5).values != together.values).any()
 
 
@@ -98,9 +97,8 @@ def test_constrained_replies_follow_known_preferences(tmp_path, architecture):
 
 
 def test_verbalized_shares_are_the_models_own_numbers():
-    run = Run(load_task("cogapp_sample_verbalized"), [biased_lm({"4": 1e4, "%": 1})], {"temperature": 0})
-    answered = run.answer([0], keep_replies=True)[0]
-    assert set(answered.replies[0]) == {"Shares: 1: 44%, 2: 44%, 3: 44%, 4: 44%, 5: 44%"}
+    _, replies = run_on(load_task("cogapp_sample_verbalized"), biased_lm({"4": 1e4, "%": 1}), [0], temperature=0)
+    assert set(replies) == {"Shares: 1: 44%, 2: 44%, 3: 44%, 4: 44%, 5: 44%"}
 
 
 @pytest.mark.parametrize("method", ["avgconf", "pairrank", "verbalized"])

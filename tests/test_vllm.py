@@ -3,26 +3,21 @@
 import json
 import os
 import shutil
-import socket
-import subprocess
 import sys
-import time
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import requests
 from lm_eval.models.openai_completions import LocalChatCompletion, LocalCompletionsAPI
 from lm_eval.utils import simple_parse_args_string
-from models import SMOL, brute_force, real_lm, require, tiny_lm
+from models import SMOL, brute_force, real_lm, require, run_on, tiny_lm, tiny_tokenizer
 from scipy.stats import chisquare
-from studies import lm_eval, study
+from studies import free_port, lm_eval, running_server, study
 from transformers import AutoTokenizer, MistralConfig
 
 from cogbench import Predictions, load_task, predict
-from cogbench.harness.backends import _layout
-from cogbench.harness.run import Run
+from cogbench.backends.layouts import token_layout
 
 pytestmark = pytest.mark.vllm
 
@@ -48,28 +43,13 @@ def vllm(narrow_model):
 
 
 @pytest.fixture(scope="module")
-def server(narrow_model, tmp_path_factory):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+def server(narrow_model):
+    port = free_port()
     # A step must hold all the prompts of a request: a CPU build crashes if it splits a seeded one.
     options = simple_parse_args_string(ARGUMENTS) | {"host": "127.0.0.1", "port": port, "max_num_batched_tokens": 16384}
     flags = [f"--{key}" if value is True else f"--{key}={value}" for key, value in options.items()]
-    log = tmp_path_factory.mktemp("server") / "log"
-    with log.open("w") as output:
-        command = [Path(sys.executable).with_name("vllm"), "serve", narrow_model, *flags]
-        process = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT)
-    try:
-        for _ in range(300):
-            assert process.poll() is None, log.read_text()
-            try:
-                requests.get(f"http://127.0.0.1:{port}/health", timeout=5).raise_for_status()
-                break
-            except requests.RequestException:
-                time.sleep(1)
-        yield f"http://127.0.0.1:{port}/v1"
-    finally:
-        process.terminate()
-        process.wait()
+    with running_server([Path(sys.executable).with_name("vllm"), "serve", narrow_model, *flags], port) as address:
+        yield f"{address}/v1"
 
 
 @pytest.fixture
@@ -108,7 +88,7 @@ def test_constrained_replies_are_valid_and_seeded(vllm, tmp_path, method):
 
 def test_temperature_zero_gives_the_same_reply_as_transformers(vllm, tmp_path):
     task, settings = study(tmp_path, method="sampled"), {"temperature": 0, "prefill": True, "max_gen_toks": 4}
-    replies = [Run(task, [lm], settings).answer([0], keep_replies=True)[0].replies[0] for lm in (vllm, real_lm(SMOL))]
+    replies = [run_on(task, lm, [0], **settings)[1] for lm in (vllm, real_lm(SMOL))]
     assert replies[0] == replies[1]
 
 
@@ -122,7 +102,7 @@ def test_a_tokenizer_in_mistrals_format_gets_its_chat_template(tmp_path):
     MistralConfig().save_pretrained(tmp_path)
     messages = [{"role": "user", "content": "Rate it."}]
     for tokenizer in (AutoTokenizer.from_pretrained(tmp_path), MistralTokenizer.from_pretrained(tmp_path)):
-        layout = _layout(SimpleNamespace(tokenizer=tokenizer))
+        layout = token_layout(SimpleNamespace(tokenizer=tokenizer), {}, None)
         own = getattr(tokenizer, "transformers_tokenizer", tokenizer).apply_chat_template(messages)["input_ids"]
         assert layout.encode([layout.text(messages)]) == [own]
 
@@ -146,10 +126,42 @@ def test_a_completions_server(server, narrow_model, short):
 
 def test_a_chat_server_varies_its_samples_and_repeats_a_run(server, narrow_model, short):
     lm = LocalChatCompletion(base_url=f"{server}/chat/completions", model=narrow_model)
-    run = Run(short(method="sampled", dimensions=["effort"]), [lm], {"samples": 8, "max_gen_toks": 6})
-    first, again = (run.answer([0], keep_replies=True)[0].replies[0] for _ in range(2))
+    task = short(method="sampled", dimensions=["effort"])
+    (made, first), (_, again) = (run_on(task, lm, [0], samples=8, max_gen_toks=6) for _ in range(2))
+    assert [made.provenance[key] for key in ("engine", "refused", "unverified")] == ["vLLM server", [], []]
     assert first == again
     assert len(set(first[:8])) > 4
+
+
+def test_the_command_gets_a_float32_output_layer_and_takes_an_adapter_on_it(tmp_path):
+    from peft import LoraConfig, get_peft_model
+
+    lm = tiny_lm(config={"hidden_size": 64, "head_dim": 32, "num_attention_heads": 2, "num_key_value_heads": 1})
+    lm.model.save_pretrained(tmp_path / "model")
+    lm.tokenizer.save_pretrained(tmp_path / "model")
+    base = predict(SAMPLE, lm, 1).values
+    adapted = get_peft_model(lm.model, LoraConfig(target_modules=["v_proj", "lm_head"], init_lora_weights=False))
+    adapted.save_pretrained(tmp_path / "lora", save_embedding_layers=False)
+    arguments = f"pretrained=model,lora_local_path=lora,{ARGUMENTS.replace('float32', 'bfloat16')}"
+    options = ("--tasks", "cogapp_sample", "--limit", 1, "--output_path", "out")
+    done = lm_eval("--model", "vllm", "--model_args", arguments, *options, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    made = Predictions.load(next(tmp_path.glob("out/*/predictions_*")))
+    assert [made.provenance[key] for key in ("dtype", "head_dtype", "engine")] == [
+        "bfloat16",
+        "float32",
+        "vLLM prefix cache",
+    ]
+    assert abs(made.values - predict(SAMPLE, lm, 1).values).max() < 0.1 < abs(made.values - base).max()
+
+
+def test_deepseeks_template_is_code_in_vllm():
+    from vllm.tokenizers.deepseek_v32 import get_deepseek_v32_tokenizer
+
+    tokenizer, messages = get_deepseek_v32_tokenizer(tiny_tokenizer(None)), next(SAMPLE.prompts())["messages"]
+    layout = token_layout(SimpleNamespace(tokenizer=tokenizer), {}, None)
+    assert layout.text(messages, "Rating:") == tokenizer.apply_chat_template(messages, tokenize=False) + "Rating:"
+    assert (layout.name, layout.think_end) == ("chat template", None)
 
 
 def test_ray_replicas_start_once_and_equal_one_process(tmp_path, monkeypatch):

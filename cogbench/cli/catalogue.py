@@ -18,9 +18,9 @@ def catalogue() -> list[dict[str, str]]:
     return entries
 
 
-def fetch_tables(names: list[str] | None, folder: Path | None) -> Iterator[str]:
+def fetch_tables(names: list[str] | None, folder: Path | None, replace: bool) -> Iterator[str]:
     """Yield where each remote table now lies."""
-    from cogbench.corpora.download import data_folder, fetch
+    from cogbench.corpora.download import check_fetch, data_folder, fetch
     from cogbench.corpora.emotions import pinned_corpora
     from cogbench.corpora.tables import load_dataset
     from cogbench.finetune.recipe import load_recipe
@@ -29,7 +29,9 @@ def fetch_tables(names: list[str] | None, folder: Path | None) -> Iterator[str]:
     paths = [member for path in paths for member in [*map(find_task, group_members(path))] or [path]]
     tables = {(table.url, table.file, table.dataset): table for path in paths for table in load_spec(path).tables}
     for_training = [] if names else [load_recipe("cade_lsm").data.validation, *pinned_corpora()]
-    for table in filter(None, [*tables.values(), *for_training]):
+    wanted = [table for table in (*tables.values(), *for_training) if table]
+    check_fetch(wanted, folder or data_folder(), replace=replace)
+    for table in wanted:
         if table.url:
             yield str(fetch(table, folder or data_folder()))
         elif table.dataset:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from cogbench.cli.options import AsJson, TaskName
+from cogbench.cli.options import AsJson, Replace, TaskName
 from cogbench.errors import CogbenchError
 
 app = typer.Typer()
@@ -48,11 +48,12 @@ def fetch(
         list[str] | None, typer.Argument(metavar="[TASK]...", help="The default is every built-in task.")
     ] = None,
     folder: Annotated[Path | None, typer.Option("--dir", help="The default is the data folder.")] = None,
+    replace: Replace = False,
 ) -> None:
     """Download the corpora, for use offline with COGBENCH_DATA_DIR."""
     from cogbench.cli.catalogue import fetch_tables
 
-    for place in fetch_tables(tasks, folder):
+    for place in fetch_tables(tasks, folder, replace):
         print(place)
 
 

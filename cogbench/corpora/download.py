@@ -9,6 +9,7 @@ import requests
 
 from cogbench.errors import CogbenchError
 from cogbench.files import atomic_write
+from cogbench.outputs import Outputs
 from cogbench.spec.schema import Table
 
 DATA_DIR_VARIABLE = "COGBENCH_DATA_DIR"
@@ -31,11 +32,19 @@ def locate(table: Table, *, offline: bool = False) -> Path:
     if path.exists() and (offline or os.environ.get(DATA_DIR_VARIABLE)):
         raise CogbenchError(
             f"{path} is cut or altered: its sha256 is not {table.sha256}. "
-            f"Replace it with {table.url}, which `cogbench fetch TASK` does."
+            f"Replace it with {table.url}, which `cogbench fetch TASK --replace` does."
         )
     if offline:
         raise CogbenchError(f"{path} is not there. Run `cogbench fetch TASK`, or put {table.url} at that path.")
     return fetch(table, data_folder())
+
+
+def check_fetch(tables: list[Table], folder: Path, *, replace: bool) -> None:
+    """A file that is not the pinned one may be the user's own edit, or another task's table."""
+    local = [table.file for table in tables if not table.url]
+    for table in tables:
+        if table.url and not _is_intact(path := _home(table, folder), table):
+            Outputs(local, replace=replace).check(path, lambda _: False, "--dir")
 
 
 def fetch(table: Table, folder: Path) -> Path:

@@ -1,18 +1,19 @@
-"""What methods ask of an engine."""
+"""What methods ask of an engine: score these answers, and sample so many replies."""
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cogbench.engines.grammar import Grammar
+from cogbench.engines.layout import Layout, Messages
+from cogbench.engines.thinking import mark_thinking
+from cogbench.errors import CogbenchError
 
-# Whatever a model's own markers are, an engine's replies use these.
-THINK_START, THINK_END = "<think>", "</think>"
 FREE_REPLY_TOKENS = 32
 THINKING_TOKENS = 4096
 
@@ -24,7 +25,7 @@ Replies = list[list[str | None]]
 class Prompt:
     """`label` names the prompt in errors and seeds its samples."""
 
-    messages: list[dict[str, str]]
+    messages: Messages
     label: str
 
 
@@ -52,13 +53,20 @@ class Sampling:
     extra: dict[str, Any] = field(default_factory=dict)
     round: int = 0
 
-    def seed_for(self, prompt: Prompt) -> int:
-        """So that a prompt's replies depend on neither its batch nor its process."""
-        return derive_seed(self.seed, self.round, prompt.label)
-
     def free_tokens(self, *, thinking: bool) -> int:
+        """The longest free reply."""
         room = THINKING_TOKENS if thinking else FREE_REPLY_TOKENS
         return self.max_tokens or room + (self.grammar.longest if self.grammar else 0)
+
+
+@dataclass(frozen=True)
+class ReplyRequest:
+    """One prompt to sample from. `content` is tokens, a string or chat messages, as its sampler takes them."""
+
+    content: Any
+    label: str
+    seed: int
+    max_tokens: int
 
 
 def derive_seed(*parts: object) -> int:
@@ -66,28 +74,41 @@ def derive_seed(*parts: object) -> int:
     return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:4]) >> 2
 
 
-def mark_thinking(reply: str | None, end_marker: str | None) -> str | None:
-    """Rewrite the reply of a model that reasons first with the standard markers."""
-    if reply is None or not end_marker:
-        return reply
-    return THINK_START + reply.replace(end_marker, THINK_END)
+class Sampler(ABC):
+    name: str
+    enforces_grammars = False
+
+    @abstractmethod
+    def __call__(self, requests: Sequence[ReplyRequest], sampling: Sampling) -> Replies:
+        """The texts that follow each prompt. None is a reply without content."""
+
+    def check(self, sampling: Sampling) -> None:  # noqa: B027 - most samplers take any settings
+        """Raise if these settings cannot take effect."""
+
+    def report(self) -> dict[str, Any]:
+        """How the replies so far were drawn."""
+        return {"engine": self.name}
 
 
+@dataclass(kw_only=True)
 class Engine(ABC):
-    prompts_per_call: int
-    """How many prompts it should be given to score at once."""
-    prompts_per_sampling: int
-    """And to sample from. A stopped run loses one such batch."""
+    """A model, ready to be asked.
 
-    def use_less_memory(self) -> bool:
-        """Halve what is computed at once. False if that cannot be done."""
-        return False
+    Attributes:
+        prompts_per_scoring, prompts_per_sampling: how many prompts to give it at once. A stopped run loses one batch.
+        use_less_memory: halves what is computed at once. It returns False if that cannot be done.
+    """
 
-    @abstractmethod
-    def why_not_score(self, answers: Sequence[str]) -> str | None: ...
+    layout: Layout
+    sampler: Sampler
+    prompts_per_scoring: int = 64
+    prompts_per_sampling: int = 64
+    use_less_memory: Callable[[], bool] = lambda: False
 
-    @abstractmethod
-    def check_scoring(self, prompts: Sequence[Prompt], opening: str, answers: Sequence[str]) -> None:
+    def why_not_score(self, answers: Sequence[str]) -> str | None:
+        return "this model thinks before it answers" if self.layout.think_end else None
+
+    def check_scoring(self, prompts: Sequence[Prompt], opening: str, answers: Sequence[str]) -> None:  # noqa: B027
         """Raise, without running the model, if `score` would refuse these prompts."""
 
     @abstractmethod
@@ -97,16 +118,48 @@ class Engine(ABC):
         An answer does not include the longer ones that it starts: "1" is not credited with "10".
         """
 
-    @abstractmethod
-    def describe_scoring(self) -> dict[str, Any]: ...
+    def scoring_report(self) -> dict[str, Any]:
+        """How the answers so far were scored."""
+        return {"engine": "loglikelihood"}
 
-    @abstractmethod
     def check_sampling(self, prompts: Sequence[Prompt], sampling: Sampling) -> None:
         """Raise, without running the model, if `sample` would refuse these prompts."""
+        if self.layout.think_end and sampling.prefill:
+            raise CogbenchError("`prefill` would cut off this model's thinking. Turn one of them off.")
+        self.sampler.check(sampling)
+        self._requests(prompts[:1], self.in_effect(sampling))
 
-    @abstractmethod
     def sample(self, prompts: Sequence[Prompt], sampling: Sampling) -> Replies:
-        """Each prompt's whole replies, opening included. None is a reply without content."""
+        """Each prompt's whole replies, opening included."""
+        sampling = self.in_effect(sampling)
+        start = self._reply_start(sampling.opening)
+        return [
+            [None if text is None else mark_thinking(start + text, self.layout.think_end) for text in texts]
+            for texts in self.sampler(self._requests(prompts, sampling), sampling)
+        ]
 
-    @abstractmethod
-    def describe_sampling(self, sampling: Sampling) -> dict[str, Any]: ...
+    def in_effect(self, sampling: Sampling) -> Sampling:
+        """Settle the reply's length, whether its opening is written for the model, and whether its grammar holds."""
+        thinks, grammar = self.layout.think_end is not None, sampling.grammar
+        if grammar and self.sampler.enforces_grammars and not thinks:
+            return replace(sampling, max_tokens=grammar.longest + 1)
+        # Without a chat template, only the opening tells the model that its turn has come.
+        prefill = sampling.prefill or (self.layout.is_plain and not thinks)
+        opening = sampling.opening if prefill else ""
+        return replace(sampling, max_tokens=sampling.free_tokens(thinking=thinks), opening=opening, grammar=None)
+
+    def _requests(self, prompts: Sequence[Prompt], sampling: Sampling) -> list[ReplyRequest]:
+        """A prompt's seed depends on neither its batch nor its process."""
+        assert sampling.max_tokens
+        return [
+            ReplyRequest(
+                self.layout.text(prompt.messages, sampling.opening),
+                prompt.label,
+                derive_seed(sampling.seed, sampling.round, prompt.label),
+                sampling.max_tokens,
+            )
+            for prompt in prompts
+        ]
+
+    def _reply_start(self, opening: str) -> str:
+        return opening

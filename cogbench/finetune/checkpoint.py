@@ -19,7 +19,7 @@ from cogbench.finetune.network import Network, Shape
 from cogbench.finetune.recipe import Recipe
 from cogbench.scoring.cell_scores import at_temperature
 from cogbench.scoring.draws import Floats
-from cogbench.survey import Scale
+from cogbench.survey import Dimension, Scale
 
 FORMAT_VERSION = 1
 CONFIG_FILE = "cogbench.json"
@@ -40,6 +40,8 @@ class Config(BaseModel):
     epochs: list[list[dict[str, float]]]
     data: dict[str, Any]
     seen_texts: list[str]
+    dimensions: tuple[Dimension, ...] = ()
+    """With their anchors. A checkpoint may have only the `statements`."""
 
     @property
     def shape(self) -> Shape:

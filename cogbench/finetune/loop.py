@@ -15,6 +15,7 @@ from cogbench.engines.memory import with_less_memory
 from cogbench.finetune.inference import distributions_of, validation_scores
 from cogbench.finetune.network import Network, Window, saving_to
 from cogbench.finetune.splits import Example
+from cogbench.internals.torch import cpu_has_bfloat16
 
 _BATCHES_SORTED_TOGETHER = 50
 _TRAINING_PER_SAVING = 20
@@ -136,7 +137,7 @@ class AppraisalTrainer(Trainer):
 def training_arguments(network: Network, folder: Path, seed: int, *, validated: bool = True) -> Any:
     recipe, gpu = network.recipe, torch.accelerator.is_available()
     cuda = torch.cuda.is_available()
-    bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False) if cuda else not gpu and _cpu_has_bfloat16()
+    bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False) if cuda else not gpu and cpu_has_bfloat16()
     return TrainingArguments(
         output_dir=str(folder),
         num_train_epochs=recipe.epochs,
@@ -177,10 +178,6 @@ def fit(
     with_less_memory(lambda: trainer.train(resume_from_checkpoint=_last_whole_checkpoint(folder)), lambda: False)
     scored = [entry for entry in trainer.state.log_history if "eval_rps" in entry]
     return [{"epoch": round(entry["epoch"]), "rps": entry["eval_rps"], "mse": entry["eval_mse"]} for entry in scored]
-
-
-def _cpu_has_bfloat16() -> bool:
-    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
 
 
 def _last_whole_checkpoint(folder: Path) -> str | None:

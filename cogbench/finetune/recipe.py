@@ -15,6 +15,8 @@ RECIPES = Path(__file__).with_name("recipes")
 class Ids(Table):
     """A table that lists situations."""
 
+    yaml_key = "data.validation"
+
     id: str = "item_id"
 
 

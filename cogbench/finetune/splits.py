@@ -76,6 +76,7 @@ def load_splits(recipe: Recipe) -> Splits:
 def _examples(survey: Survey, recipe: Recipe) -> tuple[list[list[Example]], int]:
     """Each situation's examples, and how many values the auxiliary field has."""
     profiles.check_available(recipe.profile, survey.profiles.columns.tolist())
+    profiles.check_used(recipe.profile, survey.profiles.columns.tolist())
     category, names = np.zeros(len(survey.situations), dtype=int), np.empty(0)
     if recipe.auxiliary:
         if recipe.auxiliary not in (fields := survey.situations.columns.drop("text")):

@@ -74,6 +74,7 @@ def train(recipe: Recipe, folder: Path) -> Config | None:
         recipe=_without_paths(recipe, splits),
         scale=splits.survey.scale,
         statements=statements,
+        dimensions=splits.survey.dimensions,
         profile_columns=columns_used(recipe.profile, splits.survey.profiles.columns.tolist()),
         categories=splits.categories,
         temperature=temperature,

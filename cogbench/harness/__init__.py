@@ -1,4 +1,4 @@
-"""The only package that knows lm-eval's internals."""
+"""cogbench's tasks as lm-eval sees them, and how it finds them."""
 
 from typing import Any
 

@@ -1,11 +1,16 @@
-"""Makes cogbench's tasks and its model known to lm-eval."""
+"""Makes cogbench's tasks and its model known to lm-eval. startup.py calls these as lm-eval is imported."""
 
-import inspect
-from functools import wraps
 from pathlib import Path
 from typing import Any
 
+from cogbench.harness.messages import clear_errors
+from cogbench.internals import lm_eval as internals
 from cogbench.resources import TASK_CONFIGS
+
+
+def include_builtin_tasks(manager_class: Any) -> None:
+    internals.always_include(manager_class, TASK_CONFIGS)
+    internals.check_task_files_first(_check_size)
 
 
 def register_encoder() -> None:
@@ -13,25 +18,28 @@ def register_encoder() -> None:
     import lm_eval.models  # noqa: F401 - lm-eval adds its own models only to an empty registry
     from lm_eval.api.registry import model_registry
 
-    model_registry.register("cogbench-encoder", target="cogbench.harness.encoder:EncoderLM")
+    model_registry.register("cogbench-encoder", target="cogbench.backends.encoder:EncoderLM")
 
 
-def include_builtin_tasks(manager_class: Any) -> None:
-    """In every TaskManager that includes lm-eval's own tasks."""
-    initialise = manager_class.__init__
-    signature = inspect.signature(initialise)
+def watch_models(lm_class: Any) -> None:
+    internals.remember_arguments(lm_class)
+    internals.add_default_arguments(lm_class, _default_arguments)
 
-    @wraps(initialise)
-    def initialise_with_builtins(manager: Any, *args: Any, **kwargs: Any) -> None:
-        bound = signature.bind(manager, *args, **kwargs)
-        given = bound.arguments.get("include_path")
-        paths = list(given) if isinstance(given, list | tuple) else [given] if given else []
-        if bound.arguments.get("include_defaults", True) and TASK_CONFIGS not in (
-            Path(path).resolve() for path in paths
-        ):
-            # First, so that a user's task of the same name wins.
-            bound.arguments["include_path"] = [TASK_CONFIGS, *paths]
-        initialise(*bound.args, **bound.kwargs)
-        manager.include_path = given
 
-    manager_class.__init__ = initialise_with_builtins
+def _check_size(path: Path) -> None:
+    """lm-eval logs a task before cogbench sees it, and would write out every alias in it."""
+    text = path.read_bytes() if path.is_file() else b""
+    if b"cogbench.harness" in text and b"*" in text:
+        from cogbench.spec.yaml_files import read_yaml
+
+        with clear_errors():
+            read_yaml(path)
+
+
+def _default_arguments(lm_class: type, given: internals.Arguments) -> internals.Arguments:
+    """Other tasks get the model that they would get without cogbench."""
+    if not internals.Invocation.current().runs_only("AppraisalTask"):
+        return {}
+    from cogbench.backends import backend_for
+
+    return backend_for(lm_class).default_arguments(given)

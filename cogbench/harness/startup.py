@@ -1,7 +1,7 @@
 """Makes lm-eval find cogbench's tasks, for which it has no plug-in mechanism yet.
 
 This file is installed as the top-level module `_cogbench_startup`, which startup.pth imports at every start of
-the interpreter. So it imports nothing, and does nothing until a program imports lm-eval's task manager.
+the interpreter. So it imports nothing, and does nothing until a program imports lm-eval.
 """
 
 import sys
@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-class _TaskManagerFinder:
+class _Finder:
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
-        if name != "lm_eval.tasks.manager":
+        if name not in ("lm_eval.tasks.manager", "lm_eval.api.model"):
             return None
         others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
         spec: Any = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
@@ -32,12 +32,15 @@ class _TaskManagerFinder:
 
 def _extend(module: "Any") -> None:
     try:
-        from cogbench.harness.discovery import include_builtin_tasks, register_encoder
+        from cogbench.harness import discovery
 
-        include_builtin_tasks(module.TaskManager)
-        register_encoder()
+        if module.__name__ == "lm_eval.api.model":
+            discovery.watch_models(module.LM)
+        else:
+            discovery.include_builtin_tasks(module.TaskManager)
+            discovery.register_encoder()
     except Exception as error:  # lm-eval must go on working, whatever is wrong with cogbench.
         print(f"cogbench could not add its tasks to lm-eval: {error!r}", file=sys.stderr)
 
 
-sys.meta_path.insert(0, _TaskManagerFinder())
+sys.meta_path.insert(0, _Finder())

@@ -6,45 +6,66 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from cogbench.engines.interface import Engine
+from cogbench.engines.memory import with_less_memory
 from cogbench.errors import CogbenchError
-from cogbench.methods.base import Estimate, Method, as_prompts
+from cogbench.methods.base import Method, Prediction, as_prompts
 from cogbench.prompting.questions import Question
-from cogbench.spec.schema import Settings
+from cogbench.spec.schema import Settings, TaskSpec
 from cogbench.spec.yaml_files import builtin_files
+
+# Rounding can take a sure model's mass a little above 1.
+_MOST_MASS = 1.1
 
 
 class Exact(Method):
+    def __init__(self, spec: TaskSpec, settings: Settings) -> None:
+        super().__init__(spec, settings)
+        self.scoring_temperature = settings.temperature
+
     @property
-    def scoring_temperature(self) -> float:
-        return self.settings.temperature
+    def prompts_per_call(self) -> int:
+        return self.engine.prompts_per_scoring
 
     @property
     def answers(self) -> list[str]:
         return self.spec.answer_words or [str(rating) for rating in self.scale.ratings]
 
-    def check(self, engine: Engine, questions: Sequence[Question]) -> None:
-        reason = engine.why_not_score(self.answers)
+    def check(self, questions: Sequence[Question]) -> None:
+        reason = self.engine.why_not_score(self.answers)
         for name in ("top_k", "top_p", "repetition_penalty"):
             if getattr(self.settings, name) != getattr(Settings(), name):
                 reason = f"`{name}` applies to sampled replies only"
         if reason:
-            sampled = f"{self.spec.task}_sampled"
-            if sampled not in builtin_files():
-                sampled += f", a YAML that includes this one and sets `task: {sampled}` and `method: sampled`"
-            raise CogbenchError(f"{self.spec.task} reads the ratings' probabilities, but {reason}. Run {sampled}.")
-        engine.check_scoring(as_prompts(questions), self.opening, self.answers)
+            raise CogbenchError(
+                f"{self.spec.task} reads the ratings' probabilities, but {reason}. Run {self._sampled_task}."
+            )
+        self.engine.check_scoring(as_prompts(questions), self.opening, self.answers)
 
-    def estimate(self, engine: Engine, questions: Sequence[Question]) -> list[Estimate]:
-        logprobs = engine.score(as_prompts(questions), self.opening, self.answers)
+    def predict(self, questions: Sequence[Question]) -> list[Prediction]:
+        engine, prompts = self.engine, as_prompts(questions)
+        logprobs = with_less_memory(lambda: engine.score(prompts, self.opening, self.answers), engine.use_less_memory)
         mass = logsumexp(logprobs, axis=1)
         if (broken := ~np.isfinite(mass)).any():
             raise CogbenchError(
                 f"The model's logits are NaN or infinite for {questions[int(np.argmax(broken))].label}. "
                 "Half precision can overflow: try dtype=bfloat16 or dtype=float32."
             )
+        if (most := np.exp(mass.max())) > _MOST_MASS:
+            raise CogbenchError(
+                f"The back end gives the ratings a probability of {most:.2f} in all, so its log-probabilities are "
+                f"wrong. Use another, or run {self._sampled_task}."
+            )
         probabilities = np.exp(logprobs - mass[:, None])
-        return [Estimate(row, float(np.exp(valid)), 1) for row, valid in zip(probabilities, mass, strict=True)]
+        return [Prediction(row, float(np.exp(valid)), 1) for row, valid in zip(probabilities, mass, strict=True)]
 
-    def describe(self, engine: Engine) -> dict[str, Any]:
-        return {"temperature": self.settings.temperature, **engine.describe_scoring()}
+    def settings_in_effect(self) -> dict[str, Any]:
+        return self.engine.layout.describe()
+
+    def report(self) -> dict[str, Any]:
+        return self.engine.scoring_report()
+
+    @property
+    def _sampled_task(self) -> str:
+        name = f"{self.spec.task}_sampled"
+        recipe = f", a YAML that includes this one and sets `task: {name}` and `method: sampled`"
+        return name if name in builtin_files() else name + recipe

@@ -1,0 +1,118 @@
+"""lm-eval's API models: chat servers, completions servers and Anthropic."""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any, ClassVar
+
+import aiohttp
+import requests
+
+from cogbench.backends.base import Backend
+from cogbench.backends.layouts import option, template_arguments, token_layout
+from cogbench.backends.plain import PlainScorer, text_loglikelihood
+from cogbench.backends.record import ModelRecord, record_of
+from cogbench.engines.interface import Engine, Logprobs
+from cogbench.engines.layout import Layout
+from cogbench.engines.queries import Query
+from cogbench.engines.server import dialects
+from cogbench.engines.server.client import Client
+from cogbench.engines.server.sampler import ServerSampler
+from cogbench.engines.text_engine import TextEngine
+from cogbench.engines.thinking import THINK_END
+from cogbench.engines.token_engine import TokenEngine
+from cogbench.errors import CogbenchError
+from cogbench.internals.lm_eval import Arguments, concurrency, request_body
+from cogbench.secrets import is_secret, secrets_in
+
+_SHORTEST_KEY = 6
+# About two minutes of waiting. A wrong address is still reported at once.
+_ATTEMPTS_ONCE_CONNECTED = 8
+
+
+class CompletionsServer(Backend):
+    lm_classes: ClassVar[tuple[str, ...]] = ("TemplateAPI",)
+    dialect: ClassVar[dialects.Dialect] = dialects.UNKNOWN
+
+    def engines(self) -> list[Engine]:
+        lm = self.lm
+        if hasattr(lm.tokenizer, "get_chat_template"):
+            # lm-eval stores add_bos_token=False where the user has said nothing.
+            layout = token_layout(lm, self.arguments, lm.add_bos_token or None)
+            scorer = _EchoScorer(lm, self._attempts)
+            return [TokenEngine(layout=layout, scorer=scorer, context_length=lm.max_length, **self._connection(None))]
+        if lm.tokenizer_backend == "tiktoken":
+            return [
+                TextEngine(layout=Layout(), loglikelihood=partial(text_loglikelihood, lm), **self._connection(None))
+            ]
+        raise CogbenchError(
+            "A completions server does not apply the chat template, so cogbench needs the model's tokenizer. "
+            "Add tokenizer_backend=huggingface,tokenizer=NAME to --model_args, or use --model local-chat-completions."
+        )
+
+    @cached_property
+    def record(self) -> ModelRecord:
+        """A header may choose the deployment, so it counts unless it is a key."""
+        headers = {name: value for name, value in self.lm.header.items() if not is_secret(name)}
+        return record_of(self.lm, self.arguments, self.lm.model, contents=[self.lm.base_url, headers])
+
+    @property
+    def _attempts(self) -> int:
+        chosen = "max_retries" in self.arguments
+        return self.lm.max_retries if chosen else max(self.lm.max_retries, _ATTEMPTS_ONCE_CONNECTED)
+
+    def _connection(self, template_args: Arguments | None) -> dict[str, Any]:
+        """The engine's sampler and batch sizes."""
+        lm = self.lm
+        if not lm.base_url:
+            raise CogbenchError("Give the server's address as base_url=URL in --model_args.")
+
+        def post(content: Any, parameters: Arguments) -> requests.Response:
+            body = request_body(lm, content, parameters)
+            verify = lm.ca_cert_path or lm.verify_certificate
+            return requests.post(lm.base_url, json=body, headers=lm.header, verify=verify, timeout=lm.timeout)
+
+        given = [str(value).removeprefix("Bearer ") for value in (*lm.header.values(), *secrets_in(lm.base_url))]
+        client = Client(post, (lm.max_retries, self._attempts), [key for key in given if len(key) >= _SHORTEST_KEY])
+        # Enough to keep every connection busy until nearly the end of a batch.
+        prompts = max(16, 4 * concurrency(lm))
+        sampler = ServerSampler(client, concurrency(lm), template_args, self.dialect)
+        return {"sampler": sampler, "prompts_per_scoring": prompts, "prompts_per_sampling": prompts}
+
+
+class ChatServer(CompletionsServer):
+    lm_classes: ClassVar[tuple[str, ...]] = ("LocalChatCompletion",)
+
+    def engines(self) -> list[Engine]:
+        think_end = option(self.lm, self.arguments, "think_end_token")
+        template_args = {"enable_thinking": bool(think_end), **template_arguments(self.lm, self.arguments)}
+        think_end = think_end or (THINK_END if template_args["enable_thinking"] else None)
+        layout = Layout("the server's chat template", list, think_end)
+        return [TextEngine(layout=layout, **self._connection(template_args))]
+
+
+class Anthropic(ChatServer):
+    lm_classes = ("AnthropicChat",)
+    dialect = dialects.ANTHROPIC
+
+
+class _EchoScorer(PlainScorer):
+    """lm-eval asks the server to echo the prompt with its log-probabilities."""
+
+    def __init__(self, lm: Any, attempts_once_connected: int) -> None:
+        super().__init__(lm, queries_at_once=4 * concurrency(lm))
+        self._attempts = attempts_once_connected
+
+    def __call__(self, queries: Sequence[Query]) -> Logprobs:
+        try:
+            logprobs = super().__call__(queries)
+            # Without an echo there is nothing to sum, and lm-eval takes every answer for certain.
+            fault = None if logprobs.any() else "it does not echo the prompt"
+        except (requests.RequestException, aiohttp.ClientError, TimeoutError, LookupError, TypeError) as error:
+            fault = type(error).__name__
+        if fault:
+            raise CogbenchError(
+                f"The server gave no log-probabilities ({fault}). Check `base_url` and `model`. "
+                "If it cannot echo a prompt's log-probabilities, run the task's _sampled variant."
+            )
+        self.overrides["max_retries"] = self._attempts
+        return logprobs

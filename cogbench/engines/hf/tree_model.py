@@ -1,0 +1,156 @@
+"""A transformers decoder, run on tokens that form a tree."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from transformers import DynamicCache
+
+from cogbench.engines import progress
+from cogbench.engines.hf import sparse_attention
+from cogbench.engines.hf.hooks import progress_by_layer
+from cogbench.engines.hf.prefix_tree import Nodes, PrefixTree
+from cogbench.internals import transformers as internals
+from cogbench.internals.torch import fast_linear
+
+_MASKED_KINDS = {"full_attention", "sliding_attention"}
+# Not cuDNN, which builds a plan for every new shape, and nearly every pass has one.
+_ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+
+
+def why_not_tree(model: Any) -> str | None:
+    """What rules out a tree mask in advance. Anything subtler is left to the check against the plain path."""
+    config = model.config.get_text_config()
+    if model.config.is_encoder_decoder:
+        return "it has an encoder"
+    if any(map(_needs_its_wrapper, getattr(model, "peft_config", {}).values())):
+        return "its adapter works on whole prompts"
+    if internals.is_stateful(model) or not set(getattr(config, "layer_types", None) or ()) <= _MASKED_KINDS:
+        return "some of its layers take no attention mask"
+    if getattr(config, "alibi", False) or config.model_type in ("bloom", "mpt", "gpt_neo"):
+        return "its attention counts distance in slots, not positions"
+    return None
+
+
+def _needs_its_wrapper(adapter: Any) -> bool:
+    """Most of PEFT's adapters sit inside the model's layers. These act from outside, which the tree would pass by."""
+    return bool(
+        adapter.is_prompt_learning
+        or getattr(adapter, "alora_invocation_tokens", None)
+        or adapter.peft_type in ("XLORA", "POLY", "ADAPTION_PROMPT")
+    )
+
+
+@dataclass
+class KeyValues:
+    """The keys and values of the tokens that were read, and their positions."""
+
+    cache: Any
+    positions: Nodes
+
+    def fork(self) -> "KeyValues":
+        """A copy that can grow or shrink while this one stays as it is. The tensors are shared."""
+        return KeyValues(internals.fork_cache(self.cache), self.positions)
+
+    def keep(self, flags: NDArray[np.bool_]) -> None:
+        internals.keep_in_cache(self.cache, flags)
+        self.positions = self.positions[flags]
+
+
+class TreeModel:
+    def __init__(self, model: Any, device: torch.device, autocast: torch.dtype | None = None) -> None:
+        self.model = model.get_base_model() if hasattr(model, "get_base_model") else model
+        self.device, self._autocast = device, autocast
+        config = self.model.config.get_text_config()
+        self._is_split = len({weight.device for weight in self.model.parameters()}) > 1
+        self._norms = internals.plain_norms(self.model)
+        self._window = getattr(config, "sliding_window", None)
+        self._layer_kinds = set(getattr(config, "layer_types", None) or ())
+        self._cache_argument = (
+            "cache" if "cache" in inspect.signature(self.model.forward).parameters else "past_key_values"
+        )
+        # A longer pass makes better use of matrix units, and its mask grows with the square.
+        self.tokens_per_pass = 384 if device.type == "cpu" else 2048
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with (
+            torch.inference_mode(),
+            internals.masked_attention(self.model, sparse_attention.NAME),
+            internals.fused_norms(self._norms),
+            self._kernels(),
+            sdpa_kernel(_ATTENTION_KERNELS),
+            progress_by_layer(self.model),
+        ):
+            yield
+
+    def _kernels(self) -> AbstractContextManager[Any]:
+        if self._autocast:
+            return torch.autocast(self.device.type, self._autocast)
+        return fast_linear(self.device)
+
+    def read(
+        self, past: KeyValues, tokens: Nodes, positions: Nodes, visible: NDArray[np.bool_], rows: Nodes
+    ) -> torch.Tensor:
+        """Add tokens to `past`, and return the logits after those in `rows`.
+
+        `visible` has shape (tokens, past and tokens).
+        """
+        past.positions = np.concatenate([past.positions, positions])
+        logits = self.model(
+            input_ids=self._tensor(tokens)[None],
+            position_ids=self._tensor(positions)[None],
+            attention_mask=self._masks(visible, positions, past.positions),
+            # An array would make the processor wait for the GPU, but the last layer may be on another one.
+            logits_to_keep=rows if self._is_split else self._tensor(rows),
+            use_cache=True,
+            **{self._cache_argument: past.cache},
+        ).logits[0]
+        return logits if len(logits) == len(rows) else logits[rows]
+
+    def _masks(self, visible: NDArray[np.bool_], positions: Nodes, key_positions: Nodes) -> Any:
+        if not self._window or self._layer_kinds == {"full_attention"} or positions.max() < self._window:
+            return self._additive(visible)
+        sliding = self._additive(visible & (positions[:, None] - key_positions < self._window))
+        if "full_attention" not in self._layer_kinds:
+            return sliding
+        return {"full_attention": self._additive(visible), "sliding_attention": sliding}
+
+    def _additive(self, visible: NDArray[np.bool_]) -> torch.Tensor:
+        dtype = self._autocast or self.model.dtype
+        mask = torch.zeros(visible.shape, dtype=dtype, device=self.device)
+        return mask.masked_fill_(~self._tensor(visible), torch.finfo(dtype).min)[None, None]
+
+    def _tensor(self, array: NDArray[Any]) -> torch.Tensor:
+        return torch.from_numpy(array).to(self.device, non_blocking=self.device.type == "cuda")
+
+
+class TreeWalk:
+    """Reads a PrefixTree in order. What is still to come can only see the path to the next node."""
+
+    def __init__(self, model: TreeModel, tree: PrefixTree) -> None:
+        self._model, self._tree = model, tree
+        self.done = 0
+        self.keys = np.empty(0, dtype=np.int64)
+        self.past = KeyValues(DynamicCache(), self.keys)
+
+    def advance(self, limit: int, wanted: Nodes) -> torch.Tensor:
+        """Read one pass of the nodes before `limit`, and return the logits of those among `wanted` (sorted)."""
+        passes = -(-(limit - self.done) // self._model.tokens_per_pass)
+        nodes = np.arange(self.done, self.done - (self.done - limit) // passes)
+        rows = wanted[slice(*np.searchsorted(wanted, [nodes[0], nodes[-1] + 1]))] - self.done
+        self.keys, self.done = np.concatenate([self.keys, nodes]), self.done + len(nodes)
+        tree, visible = self._tree, self._tree.visible(nodes, self.keys)
+        with progress.part(len(nodes) / len(tree)):
+            return self._model.read(self.past, tree.tokens[nodes], tree.depths[nodes], visible, rows)
+
+    def forget_finished_branches(self) -> None:
+        on_path = self._tree.ends[self.keys] > self.done
+        self.keys = self.keys[on_path]
+        self.past.keep(on_path)

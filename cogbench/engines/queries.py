@@ -1,0 +1,83 @@
+"""Answers as token paths: the tokens that whole strings give, found without tokenizing every whole string."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import takewhile
+from typing import Protocol
+
+import numpy as np
+
+from cogbench.engines.interface import Logprobs
+from cogbench.engines.token_layout import TokenLayout
+from cogbench.errors import CogbenchError
+
+TokenPath = tuple[int, ...]
+
+# How an answer is split depends on the last few tokens before it, at most.
+_TAIL_TOKENS = 8
+
+
+@dataclass(frozen=True)
+class Query:
+    """The log-probability of each of `paths` after `context` is wanted."""
+
+    context: list[int]
+    paths: tuple[TokenPath, ...]
+
+    @property
+    def length(self) -> int:
+        return len(self.context) + max(map(len, self.paths))
+
+
+class Scorer(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def __call__(self, queries: Sequence[Query]) -> Logprobs:
+        """Shape (queries, paths)."""
+
+
+@cache
+def stems(paths: tuple[TokenPath, ...]) -> list[TokenPath]:
+    """The fewest continuations of a context that the model must read to score every path."""
+    before_last = {path[:-1] for path in paths}
+    return sorted(before_last - {stem[:length] for stem in before_last for length in range(len(stem))})
+
+
+def build_queries(layout: TokenLayout, texts: Sequence[str], answers: Sequence[str]) -> list[Query]:
+    by_tail: dict[TokenPath, tuple[int, tuple[TokenPath, ...]]] = {}
+    queries = []
+    for text, tokens in zip(texts, layout.encode(texts), strict=True):
+        tail = tuple(tokens[-_TAIL_TOKENS:])
+        if tail not in by_tail:
+            by_tail[tail] = _split(layout, text, tokens, answers)
+        merged, paths = by_tail[tail]
+        queries.append(Query(tokens[: len(tokens) - merged], paths))
+    return queries
+
+
+def _split(
+    layout: TokenLayout, text: str, tokens: list[int], answers: Sequence[str]
+) -> tuple[int, tuple[TokenPath, ...]]:
+    """How many of the prompt's last tokens merge with an answer, and each answer's path from there."""
+    if layout.seq2seq:
+        shared, paths = len(tokens), tuple(map(tuple, layout.encode_bare(answers)))
+    else:
+        wholes = layout.encode([f"{text} {answer}" for answer in answers])
+        shared = len(list(takewhile(lambda column: len(set(column)) == 1, zip(tokens, *wholes, strict=False))))
+        paths = tuple(tuple(whole[shared:]) for whole in wholes)
+    if len(set(paths)) < len(paths) or not all(paths):
+        raise CogbenchError(f"The model's tokenizer cannot tell the answers {', '.join(answers)} apart.")
+    return len(tokens) - shared, paths
+
+
+def without_longer_answers(logprobs: Logprobs, paths: Sequence[TokenPath]) -> Logprobs:
+    """Take from each path's probability that of the paths that it starts. The last axis is the paths."""
+    own = logprobs.copy()
+    for short, path in enumerate(paths):
+        if longer := [i for i, other in enumerate(paths) if i != short and other[: len(path)] == path]:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                share = np.exp(logprobs[..., longer] - logprobs[..., [short]]).sum(axis=-1)
+                own[..., short] += np.log1p(-np.nan_to_num(share).clip(max=1))
+    return own

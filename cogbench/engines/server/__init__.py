@@ -1,0 +1,1 @@
+"""Replies from a server: its protocol, what each kind of server understands, and retries."""

@@ -1,0 +1,129 @@
+"""One request to a server: sending it, reading its replies, and trying again after a passing fault."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import requests
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
+
+from cogbench.errors import CogbenchError, excerpt
+
+_LONGEST_WAIT_SECONDS = 60
+_FILTERED = re.compile(r"content[ _](filter|policy|management policy)", re.IGNORECASE)
+# A server may give up on a reply and still say 200.
+_FAULTS = ("error", "abort", "insufficient_system_resource")
+_CUT_SHORT = ("length", "max_tokens")
+
+
+class Refused(Exception):
+    """The server will not take this request, however often it is sent."""
+
+
+class Filtered(Exception):
+    """The server's content filter blocks this prompt."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One reply. `has_reasoning` says that the server has taken reasoning out of its text."""
+
+    text: str | None
+    is_cut_short: bool
+    has_reasoning: bool
+
+
+@dataclass(frozen=True)
+class Completion:
+    choices: list[Choice]
+    response: requests.Response
+
+
+@dataclass
+class Client:
+    """A connection to a server.
+
+    Attributes:
+        post: sends a prompt with the given parameters.
+        attempts: for a request until the server has answered once, and for a later one.
+        secrets: are kept out of messages, since some servers repeat a wrong key.
+    """
+
+    post: Callable[[Any, dict[str, Any]], requests.Response]
+    attempts: tuple[int, int]
+    secrets: Sequence[str] = ()
+    _has_answered: bool = False
+
+    def complete(self, content: Any, parameters: dict[str, Any], label: str) -> Completion:
+        retrying = Retrying(
+            retry=retry_if_exception(_is_passing),
+            stop=stop_after_attempt(self.attempts[self._has_answered]),
+            wait=_wait,
+            reraise=True,
+        )
+        try:
+            completion = retrying(lambda: _read(self.post(content, parameters)))
+        except requests.RequestException as error:
+            status = None if error.response is None else error.response.status_code
+            complaint = type(error).__name__ if error.response is None else f"HTTP {status}: {error.response.text}"
+            for secret in self.secrets:
+                complaint = complaint.replace(secret, "[redacted]")
+            if status in (400, 404, 422):
+                raise (Filtered if _FILTERED.search(complaint) else Refused)(complaint) from None
+            raise failure(label, complaint) from None
+        self._has_answered = True
+        return completion
+
+
+def failure(label: str, complaint: object) -> CogbenchError:
+    return CogbenchError(
+        f"The server failed on {label}, with {excerpt(complaint, 400)}. Check `base_url`, `model` and the key; "
+        "for passing faults raise `max_retries` or `timeout` in --model_args. The same command goes on with the run."
+    )
+
+
+def _read(response: requests.Response) -> Completion:
+    """A response without replies, or with one that the server gave up on, is a passing fault."""
+    response.raise_for_status()
+    body = response.json()
+    try:
+        choices = _openai_choices(body) if "choices" in body else [_anthropic_choice(body)]
+    except (LookupError, TypeError, AttributeError, ValueError):
+        choices = []
+    if not choices:
+        raise requests.RequestException(response=response)
+    return Completion(choices, response)
+
+
+def _openai_choices(body: dict[str, Any]) -> list[Choice]:
+    reasoning_tokens = ((body.get("usage") or {}).get("completion_tokens_details") or {}).get("reasoning_tokens")
+    choices = []
+    for choice in sorted(body["choices"], key=lambda one: one.get("index", 0)):
+        message = choice["message"] if "message" in choice else {"content": choice["text"]}
+        text, ending = message.get("content"), choice.get("finish_reason")
+        if ending in _FAULTS or choice.get("error") or not (text or ending):
+            return []
+        if isinstance(text, list):
+            text = "".join(part.get("text", "") for part in text)
+        reasoning = reasoning_tokens or message.get("reasoning") or message.get("reasoning_content")
+        choices.append(Choice(text, ending in _CUT_SHORT, bool(reasoning)))
+    return choices
+
+
+def _anthropic_choice(body: dict[str, Any]) -> Choice:
+    text = "".join(block.get("text", "") for block in body["content"])
+    has_reasoning = any("thinking" in block.get("type", "") for block in body["content"])
+    return Choice(text or None, body.get("stop_reason") in _CUT_SHORT, has_reasoning)
+
+
+def _is_passing(error: BaseException) -> bool:
+    if isinstance(error, requests.HTTPError):
+        return error.response.status_code in (408, 429) or error.response.status_code >= 500
+    return isinstance(error, requests.RequestException)
+
+
+def _wait(state: Any) -> float:
+    response = getattr(state.outcome.exception(), "response", None)
+    asked = "" if response is None else response.headers.get("Retry-After", "")
+    return min(float(asked) if asked.isdigit() else wait_exponential()(state), _LONGEST_WAIT_SECONDS)

@@ -1,0 +1,158 @@
+"""Sampling from a server."""
+
+import logging
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from cogbench.engines import progress
+from cogbench.engines.interface import THINKING_TOKENS, Replies, ReplyRequest, Sampler, Sampling, derive_seed
+from cogbench.engines.layout import system_into_user
+from cogbench.engines.server import dialects
+from cogbench.engines.server.client import Choice, Client, Completion, Filtered, Refused, failure
+from cogbench.engines.server.terms import LENGTH_LIMITS, Terms, check_extra, demands, negotiate, wishes
+from cogbench.engines.thinking import THINK_END
+from cogbench.errors import CogbenchError, listing
+from cogbench.secrets import allowed
+
+logger = logging.getLogger(__name__)
+
+_OPEN_QUESTION = "Make up a long and strange name for a town, then say what it is known for."
+
+
+@dataclass
+class ServerSampler(Sampler):
+    """The first prompt settles the terms on which the others are asked.
+
+    Attributes:
+        template_args: for a chat server's template. None for a completions server, which has no template.
+    """
+
+    client: Client
+    concurrency: int
+    template_args: dict[str, Any] | None = None
+    dialect: dialects.Dialect = dialects.UNKNOWN
+    _terms: Terms = field(default_factory=dict)
+    _report: dict[str, Any] = field(default_factory=dict)
+
+    def check(self, sampling: Sampling) -> None:
+        check_extra(sampling)
+        demands(sampling, self.dialect)
+
+    def report(self) -> dict[str, Any]:
+        return self._report
+
+    def __call__(self, requests: Sequence[ReplyRequest], sampling: Sampling) -> Replies:
+        replies: Replies = []
+        while not self._terms and len(replies) < len(requests):
+            replies.append(self._replies(requests[len(replies)], sampling))
+            progress.advance(1 / len(requests))
+        pool = ThreadPoolExecutor(max(1, self.concurrency))
+        try:
+            for own in pool.map(partial(self._replies, sampling=sampling), requests[len(replies) :]):
+                replies.append(own)
+                progress.advance(1 / len(requests))
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return replies
+
+    def _replies(self, request: ReplyRequest, sampling: Sampling) -> list[str | None]:
+        """Some servers ignore `n`, so this asks until it has enough."""
+        count = sampling.replies if sampling.temperature else 1
+        try:
+            choices = [] if self._terms else self._connect(request, sampling, count)
+            while len(choices) < count:
+                choices += self._send(request, self._terms, count, len(choices)).choices
+        except Filtered:
+            return [None] * sampling.replies
+        except Refused as complaint:
+            raise failure(request.label, complaint) from None
+        return [self._text(choice) for choice in choices[:count]] * (sampling.replies // count)
+
+    def _send(self, request: ReplyRequest, terms: Terms, count: int, done: int = 0) -> Completion:
+        """Ask for the replies from number `done` up to `count`. Each request has its own seed."""
+        own = {"seed": derive_seed(request.seed, done), "n": min(count - done, terms.get("n", 1))}
+        own |= dict.fromkeys(LENGTH_LIMITS, request.max_tokens)
+        parameters = {name: own.get(name, value) for name, value in self._whole(terms).items() if name != "system"}
+        folds = self.template_args is not None and "system" not in terms
+        content = system_into_user(request.content) if folds else request.content
+        return self.client.complete(content, parameters, request.label)
+
+    def _whole(self, terms: Terms) -> Terms:
+        return terms | {name: value | terms.get(name, {}) for name, value in self.dialect.always.items()}
+
+    def _connect(self, request: ReplyRequest, sampling: Sampling, count: int) -> list[Choice]:
+        """Settle the terms, and return the first replies under them."""
+        wished, demanded = wishes(sampling, self.dialect, self._switches()), demands(sampling, self.dialect)
+        if self.template_args is None:
+            del wished["system"]
+        elif self.template_args.keys() - {"enable_thinking"}:
+            demanded = {"chat_template_kwargs": self.template_args} | demanded
+        terms, completion = negotiate(partial(self._send, request, count=count), wished, demanded)
+        if self.dialect is dialects.UNKNOWN and (known := dialects.recognise(completion.response)):
+            self.dialect = known
+            if known.neutral != dialects.UNKNOWN.neutral:
+                return self._connect(request, sampling, count)
+        choices = completion.choices
+        if all(one.has_reasoning and one.is_cut_short and not one.text for one in choices) and not self._thinks:
+            raise CogbenchError(
+                f"This model reasons before it answers, and {request.max_tokens} tokens leave it no room to reply. "
+                f"Pay for the reasoning with --gen_kwargs max_gen_toks={THINKING_TOKENS}, or turn it off, as with "
+                """--gen_kwargs '{"extra_body": {"reasoning_effort": "none"}}'."""
+            )
+        refused = [name for name in wished if name not in terms]
+        if _are_equal(choices) and self._copies_one_reply(request, terms, len(choices)):
+            logger.warning("The server returns copies of one reply, so each reply is asked for by itself.")
+            del terms["n"]
+            choices = choices[:1]
+        self._terms, self._report = terms, self._described(terms, refused, sampling, choices)
+        return choices
+
+    def _copies_one_reply(self, request: ReplyRequest, terms: Terms, count: int) -> bool:
+        """Equal replies may come from a model that is sure. They do not when the question has no right answer."""
+        is_text = isinstance(request.content, str)
+        messages = [{"role": "user", "content": _OPEN_QUESTION}]
+        content = messages if self.template_args is not None else _OPEN_QUESTION if is_text else request.content[-2:]
+        question = replace(request, content=content, max_tokens=max(16, request.max_tokens))
+        untruncated = {name: value for name, value in terms.items() if name not in ("top_k", "top_p", "temperature")}
+        with suppress(Refused, Filtered):
+            return _are_equal(self._send(question, untruncated, min(count, 8)).choices)
+        return True
+
+    @property
+    def _thinks(self) -> bool:
+        return bool(self.template_args and self.template_args["enable_thinking"])
+
+    def _switches(self) -> Terms:
+        if self.template_args is None:
+            return {"skip_special_tokens": False}  # One of them may end the reasoning.
+        if self.dialect.no_thinking is None:
+            return {"chat_template_kwargs": self.template_args}
+        return {} if self._thinks else self.dialect.no_thinking
+
+    def _text(self, choice: Choice) -> str | None:
+        """A chat server may have taken the reasoning out. A reply that was cut short may instead be all reasoning."""
+        return THINK_END + choice.text if choice.text and self._thinks and not choice.is_cut_short else choice.text
+
+    def _described(self, terms: Terms, refused: list[str], sampling: Sampling, choices: list[Choice]) -> dict[str, Any]:
+        dialect, varying = self.dialect, ("system", "seed", "n", *LENGTH_LIMITS)
+        unverified = [name for name in dialect.unverified if name in terms or name in dialect.lacks]
+        if refused:
+            logger.warning("The server refuses %s, so the run goes without. The record says so.", listing(refused))
+        if unverified:
+            logger.warning("This server may apply its own %s. The record says so.", listing(unverified))
+        return {
+            "engine": dialect.name + (f", which refuses: {', '.join(refused)}" if refused else ""),
+            "sent": allowed({name: value for name, value in self._whole(terms).items() if name not in varying}),
+            "extra_body": allowed(sampling.extra),
+            "refused": refused,
+            "unverified": unverified,
+            **({"thinking": True} if any(choice.has_reasoning for choice in choices) else {}),
+        }
+
+
+def _are_equal(choices: list[Choice]) -> bool:
+    return len(choices) > 1 and len({choice.text for choice in choices}) == 1

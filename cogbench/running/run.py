@@ -1,0 +1,120 @@
+"""One task on one model: from questions to Predictions."""
+
+import logging
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from threading import Lock
+
+from cogbench.backends import Backend
+from cogbench.engines import progress
+from cogbench.engines.layout import PLAIN_TEXT
+from cogbench.files import json_hash
+from cogbench.methods.base import Predictor
+from cogbench.predictions import Predictions
+from cogbench.prompting.questions import Question, prompts_hash
+from cogbench.running.journal import Journal, SituationResult
+from cogbench.running.progress_bar import progress_bar
+from cogbench.running.record import Results, journal_key, to_predictions
+from cogbench.running.team import Team
+from cogbench.spec.schema import Settings
+from cogbench.task import Task
+
+logger = logging.getLogger(__name__)
+
+# The check keeps so many prompts for the run. The rest are rendered again, so that memory does not grow with the task.
+_PROMPTS_KEPT = 26_000
+
+
+class Run:
+    """Creating a Run checks all its prompts. Finished situations are kept under `folder`, and not asked again."""
+
+    def __init__(
+        self, task: Task, backend: Backend, settings: Settings, situations: Sequence[int], folder: Path
+    ) -> None:
+        self.task, self.team = task, Team.of(backend.lm)
+        self._predictors, self._model = backend.predictors(task, settings), backend.record
+        first = self._predictors[0]
+        counts = {situation: task.questionnaire.count(situation) for situation in sorted(situations)}
+        self._batches = self.team.own_batches(counts, first.prompts_per_call, len(self._predictors))
+        self._rendered: dict[int, list[Question]] = {}
+        self._check()
+        self.journal = Journal(folder / f"{task.name}-{journal_key(task, self._model, first, settings)[:24]}")
+        self.results: Results = {}
+
+    def finish(self, *, keep_replies: bool = False) -> Predictions:
+        """Ask about every situation that is not stored yet. Every process gets all the results."""
+
+        def kept(result: SituationResult) -> SituationResult:
+            return result if keep_replies else result.without_replies()
+
+        stored = {result.key: kept(result) for result in self.journal.read()}
+        if stored:
+            logger.warning(
+                "%s: %d situations are stored. Those that match are not asked again.", self.task.name, len(stored)
+            )
+        total = sum(self.task.questionnaire.count(situation) for batch in self._batches for situation in batch)
+        waiting, results, lock = self._batches[::-1], Results(), Lock()
+
+        def next_batch() -> list[int] | None:
+            with lock:
+                return waiting.pop() if waiting else None
+
+        def work(predictor: Predictor) -> None:
+            try:
+                for batch in iter(next_batch, None):
+                    asked = {situation: self._questions(situation) for situation in batch}
+                    keys = {situation: _keys(questions) for situation, questions in asked.items()}
+                    unstored = {i: questions for i, questions in asked.items() if keys[i][0] not in stored}
+                    with progress.part(sum(map(len, asked.values())), advance_bar):
+                        new = _ask(predictor, unstored, keys)
+                    with lock:
+                        self.journal.append([result for result in new.values() if result.is_lasting])
+                        results.update({i: kept(new[i]) if i in new else stored[keys[i][0]] for i in batch})
+            finally:
+                waiting.clear()  # After a fault, the other replicas finish only the batch that they have.
+
+        first, *others = self._predictors
+        with progress_bar(self.task.name, total, shown=self.team.is_main) as advance_bar:
+            with ThreadPoolExecutor(len(self._predictors)) as pool:
+                running = [pool.submit(work, predictor) for predictor in others]
+                work(first)
+            for future in running:
+                future.result()
+        self.results = dict(sorted(pair for own in self.team.all_gather(results) for pair in own.items()))
+        return to_predictions(self.task, self._model, first, self.results)
+
+    def forget_stored_work(self) -> None:
+        """Call this once the Predictions are safe. After an outage the work stays, for the next run to complete."""
+        if self.team.is_main and all(result.is_lasting for result in self.results.values()):
+            self.journal.forget({result.key for result in self.results.values()})
+
+    def _check(self) -> None:
+        room, predictor = _PROMPTS_KEPT, self._predictors[0]
+        for batch in self._batches:
+            asked = {situation: self._questions(situation) for situation in batch}
+            predictor.check([question for questions in asked.values() for question in questions])
+            if (room := room - sum(map(len, asked.values()))) >= 0:
+                self._rendered |= asked
+        if predictor.settings_in_effect().get("layout") == PLAIN_TEXT:
+            logger.warning("The model has no chat template, so it is prompted in plain text, as a base model.")
+
+    def _questions(self, situation: int) -> list[Question]:
+        return self._rendered.pop(situation, None) or list(self.task.questionnaire.about(situation))
+
+
+def _ask(predictor: Predictor, asked: dict[int, list[Question]], keys: dict[int, tuple[str, str]]) -> Results:
+    if not asked:
+        return {}
+    predictions = iter(predictor.predict([question for questions in asked.values() for question in questions]))
+    report = predictor.report()
+    return {
+        situation: SituationResult.of(*keys[situation], [next(predictions) for _ in questions], report)
+        for situation, questions in asked.items()
+    }
+
+
+def _keys(questions: list[Question]) -> tuple[str, str]:
+    """A hash of all that is asked, and one of the prompts alone. Labels seed samples, and panels set the resampling."""
+    prompts = prompts_hash(questions)
+    return json_hash([prompts, questions[0].text, [(one.label, one.panel_size) for one in questions]]), prompts
