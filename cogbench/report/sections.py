@@ -10,8 +10,9 @@ from cogbench.analysis import breakdowns, groups
 from cogbench.errors import CogbenchError
 from cogbench.predictions import Predictions
 from cogbench.publishing.bundles import board_of
+from cogbench.publishing.labels import remarks_on
 from cogbench.publishing.ranking import reported
-from cogbench.publishing.records import public, track_of
+from cogbench.publishing.records import public, record_of, track_of
 from cogbench.report import figures
 from cogbench.report.figures import PEOPLE, Figure, Histogram
 from cogbench.report.score_table import READING_THE_SCORES, score_table
@@ -78,6 +79,7 @@ class Report:
         for name, system in [*self.systems.items(), *self.baselines.items()]:
             made = system.aligned.predictions.provenance
             about = {"track": track_of(made) if made else None, "method": made.get("method"), "measured": True}
+            about |= remarks_on(record_of(system.aligned.predictions), task.spec)
             rows.append({"system": name, **about, **system.scores})
         warnings = [f"{name}: {note}" for name, system in self.systems.items() for note in caveats(system.scores)]
         if self.first.scores["partial"]:
