@@ -13,7 +13,7 @@ from scipy.special import ndtr
 
 from cogbench import Predictions, Survey
 from cogbench.analysis.comparison import paired_test
-from cogbench.scoring.labels import label_scores
+from cogbench.scoring.hard_labels import label_scores
 from cogbench.scoring.summary import Evaluation
 from cogbench.scoring.uncertainty import Estimate, margin
 from cogbench.survey import MISSING, Dimension, Scale

@@ -16,8 +16,8 @@ from cogbench import Task, load_task
 from cogbench.backends import Backend, backend_for
 from cogbench.engines.interface import Sampling
 from cogbench.internals.lm_eval import attributes
-from cogbench.methods.base import as_prompts
-from cogbench.prompting.questions import Question
+from cogbench.methods.method import as_prompts
+from cogbench.prompting.questionnaire import Question
 
 SAMPLES = 30
 # "Rating: 4" and an end token fit in 8. The default allows 32, which small models use up.

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from cogbench.corpora.prediction_tables import read_predictions
-from cogbench.corpora.questions import read_dimensions
 from cogbench.corpora.surveys import read_survey
+from cogbench.corpora.wording import read_dimensions
 from cogbench.errors import CogbenchError
-from cogbench.inputs import task_files
 from cogbench.predictions import Predictions
-from cogbench.prompting.questions import Questionnaire
+from cogbench.prompting.questionnaire import Questionnaire
 from cogbench.scoring.baselines import baseline
 from cogbench.scoring.summary import Scores, score
 from cogbench.scoring.ties import matched
@@ -21,6 +20,7 @@ from cogbench.spec.loading import find_task, group_members, load_spec
 from cogbench.spec.schema import TaskSpec
 from cogbench.spec.yaml_files import builtin_files
 from cogbench.survey import Dimension, Survey
+from cogbench.task_files import task_files
 
 
 class Task:

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import settings
 
 from cogbench import CogbenchError, load_task
-from cogbench.corpora.download import locate
+from cogbench.tables.download import locate
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

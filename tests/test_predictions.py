@@ -4,15 +4,15 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from studies import CSV, study, write_study
 
 from cogbench import CogbenchError, Predictions, load_task, predictions
 from cogbench.survey import Dimension, Option, text_hash
+
+from helpers.studies import CSV, FROZEN, study, write_study
 
 TABLE = """item_id,dimension,p1,p2,p3,p4,p5
 007,suddenness,0,0,0.1,0.4,0.5
@@ -99,7 +99,7 @@ def test_a_format_1_run_on_other_texts_is_refused(tmp_path):
 
 def test_format_1_opens_whole():
     """The file is frozen: every later release must read it."""
-    stored = Predictions.load(Path(__file__).parent / "format_1.parquet")
+    stored = Predictions.load(FROZEN / "format_1.parquet")
     assert stored.to_frame().to_dict("list") == {
         "item_id": ["007", "007"],
         "dimension": ["effort", "effort"],
@@ -115,8 +115,8 @@ def test_format_1_opens_whole():
 
 def test_format_2_opens_whole():
     """The file is frozen: every later release must read it."""
-    stored = Predictions.load(Path(__file__).parent / "format_2.parquet")
-    earlier = Predictions.load(Path(__file__).parent / "format_1.parquet")
+    stored = Predictions.load(FROZEN / "format_2.parquet")
+    earlier = Predictions.load(FROZEN / "format_1.parquet")
     assert stored.to_frame().equals(earlier.to_frame())
     assert (str(stored.scale), stored.kind, stored.temperature, stored.partial) == ("0 to 1", "counts", None, True)
     assert stored.provenance == {"task": "study", "seed": 1234}

@@ -5,8 +5,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from cogbench.arrays import Floats, Ints
 from cogbench.scoring.cell_scores import CELL_METRICS, PANEL_METRICS, CellScores
-from cogbench.scoring.draws import Floats, Ints
 from cogbench.scoring.metrics import METRICS
 from cogbench.scoring.panel_metrics import mean_and_variance
 from cogbench.scoring.panels import Panels

@@ -11,15 +11,15 @@ from pydantic import BaseModel, PositiveFloat, model_validator
 from threadpoolctl import threadpool_limits
 
 from cogbench.analysis.regression import fit_weights, log_probabilities
-from cogbench.corpora.cells import text_key
+from cogbench.arrays import Floats, Ints
 from cogbench.errors import CogbenchError, listing
 from cogbench.files import json_hash, read_versioned, write_text
 from cogbench.predictions import Predictions
 from cogbench.scoring.alignment import Aligned, align
 from cogbench.scoring.cell_scores import CellScores
-from cogbench.scoring.draws import Floats, Ints
 from cogbench.scoring.ties import check_questions
 from cogbench.survey import Dimension, Scale, Survey
+from cogbench.tables.values import text_key
 
 FORMAT_VERSION = 2
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from cogbench.arrays import Floats
 from cogbench.errors import CogbenchError, listing
 from cogbench.predictions import Predictions
 from cogbench.scoring.alignment import align
-from cogbench.scoring.draws import Floats
-from cogbench.scoring.labels import defined
+from cogbench.scoring.hard_labels import defined
 from cogbench.scoring.metrics import METRICS
 from cogbench.scoring.summary import Evaluation, run_caveats
 from cogbench.scoring.uncertainty import LEVEL, ROUNDING_NOISE, margin

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cogbench.corpora.cells import folded
 from cogbench.prompting.profiles import TRAIT_PAIRS, is_known, leading_traits
 from cogbench.scoring.summary import Evaluation
 from cogbench.survey import MISSING, Survey
+from cogbench.tables.values import folded
 
 FEWEST_RATERS = 20
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from cogbench.scoring.draws import Floats
+from cogbench.arrays import Floats
 
 # Just enough to keep the intercept of a rating that nobody gave finite.
 INTERCEPT_PENALTY = 0.1

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from lm_eval.api.model import LM
 
-from cogbench.backends.base import Backend
-from cogbench.backends.record import ModelRecord, record_of
-from cogbench.corpora.cells import folded, text_key
+from cogbench.backends.backend import Backend
+from cogbench.backends.model_record import ModelRecord, record_of
 from cogbench.engines.interface import Engine
 from cogbench.errors import CogbenchError, listing
-from cogbench.methods.base import Prediction, Predictor
-from cogbench.prompting.questions import Question
+from cogbench.methods.method import Prediction, Predictor
+from cogbench.prompting.questionnaire import Question
 from cogbench.scoring.ties import check_questions
 from cogbench.spec.schema import Settings
+from cogbench.tables.values import folded, text_key
 from cogbench.task import Task
 
 if TYPE_CHECKING:

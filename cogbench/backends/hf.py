@@ -3,9 +3,9 @@
 from functools import cached_property
 from typing import Any, ClassVar
 
-from cogbench.backends.layouts import token_layout
+from cogbench.backends.model_record import ModelRecord, file_stamps, record_of
 from cogbench.backends.other import Other
-from cogbench.backends.record import ModelRecord, file_stamps, record_of
+from cogbench.backends.tokenizers import token_layout
 from cogbench.engines.interface import Engine
 from cogbench.errors import CogbenchError
 from cogbench.internals.lm_eval import Arguments, generates_its_own_way, with_model

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from cogbench.backends.plain import PlainScorer
+from cogbench.engines.hf.generation import TransformersSampler
 from cogbench.engines.hf.hooks import float32_logits, jittered_embeddings, progress_by_layer
-from cogbench.engines.hf.sampler import TransformersSampler
 from cogbench.engines.hf.tree_model import TreeModel, why_not_tree
 from cogbench.engines.hf.tree_scorer import TreeScorer
 from cogbench.engines.interface import Logprobs, ReplyRequest

@@ -4,16 +4,16 @@ import sys
 from functools import partial
 from typing import ClassVar
 
-from cogbench.backends.base import Backend
-from cogbench.backends.layouts import option, token_layout
+from cogbench.backends.backend import Backend
 from cogbench.backends.plain import PlainSampler, PlainScorer, text_loglikelihood
+from cogbench.backends.tokenizers import option, token_layout
 from cogbench.engines.interface import Engine
 from cogbench.engines.layout import Layout, fit_to_template
 from cogbench.engines.text_engine import TextEngine
 from cogbench.engines.token_engine import TokenEngine
 from cogbench.errors import CogbenchError
 from cogbench.internals.lm_eval import Arguments, scores_tokens
-from cogbench.methods.base import Predictor
+from cogbench.methods.method import Predictor
 from cogbench.spec.schema import Settings
 from cogbench.task import Task
 

@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 import aiohttp
 import requests
 
-from cogbench.backends.base import Backend
-from cogbench.backends.layouts import option, template_arguments, token_layout
+from cogbench.backends.backend import Backend
+from cogbench.backends.model_record import ModelRecord, record_of
 from cogbench.backends.plain import PlainScorer, text_loglikelihood
-from cogbench.backends.record import ModelRecord, record_of
+from cogbench.backends.tokenizers import option, template_arguments, token_layout
 from cogbench.engines.interface import Engine, Logprobs
 from cogbench.engines.layout import Layout
 from cogbench.engines.queries import Query

@@ -5,9 +5,9 @@ from contextlib import ExitStack
 from functools import cached_property, partial
 from typing import Any
 
-from cogbench.backends.base import Backend
-from cogbench.backends.layouts import token_layout
-from cogbench.backends.record import ModelRecord, record_of
+from cogbench.backends.backend import Backend
+from cogbench.backends.model_record import ModelRecord, record_of
+from cogbench.backends.tokenizers import token_layout
 from cogbench.engines.interface import Engine
 from cogbench.engines.self_check import FLOAT32_GAP, SelfCheck
 from cogbench.engines.token_engine import TokenEngine
@@ -43,7 +43,7 @@ class Vllm(Backend):
         return {"hf_overrides": {"head_dtype": "float32"} | overrides} if is_plain else {}
 
     def engines(self) -> list[Engine]:
-        from cogbench.engines.vllm import CpuVllmSampler, VllmSampler, VllmScorer
+        from cogbench.engines.vllm_requests import CpuVllmSampler, VllmSampler, VllmScorer
 
         engines: list[Engine] = []
         for replica in self._replicas:

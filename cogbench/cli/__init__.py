@@ -7,12 +7,12 @@ from typing import Annotated
 import typer
 
 from cogbench import __version__
-from cogbench.cli import annotation, encoders, publishing, results, studies
+from cogbench.cli import analysis, annotation, encoders, publishing, studies
 from cogbench.errors import CogbenchError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(studies.app)
-app.add_typer(results.app)
+app.add_typer(analysis.app)
 app.add_typer(publishing.app)
 app.add_typer(encoders.app)
 app.add_typer(annotation.app)

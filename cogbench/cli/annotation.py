@@ -27,9 +27,9 @@ def agreement(
     as_json: AsJson = False,
 ) -> None:
     """Show how far annotators agree, with each other and with the rules."""
-    from cogbench.analysis.agreement import Round, agreement, change
+    from cogbench.annotation.agreement import Round, agreement, change
+    from cogbench.annotation.rules import Rules
     from cogbench.cli.annotation_tables import show_agreement, show_change
-    from cogbench.corpora.rules import Rules
     from cogbench.task import load_task
 
     tasks = [load_task(name) for name in (task, second) if name]
@@ -69,14 +69,14 @@ def autolabel(
     replace: Replace = False,
 ) -> None:
     """Label appraisals by rule, from each text's emotion."""
+    from cogbench.annotation.corpus_files import corpus_files
+    from cogbench.annotation.emotions import Corpus, read_emotions
+    from cogbench.annotation.rules import DEFAULT_RULES, Rules, no_rule_note
     from cogbench.cli.own_outputs import is_labelled_by_rule
-    from cogbench.corpora.emotions import Corpus, read_emotions
-    from cogbench.corpora.rules import DEFAULT_RULES, Rules, no_rule_note
     from cogbench.files import read_text, write_text
-    from cogbench.inputs import corpus_files
     from cogbench.outputs import Outputs
-    from cogbench.spreadsheets import as_text, to_csv
     from cogbench.survey import MISSING
+    from cogbench.tables.writing import as_text, to_csv
 
     if show_rules:
         print(read_text(DEFAULT_RULES), end="")
@@ -118,12 +118,12 @@ def crossval(
     as_json: AsJson = False,
 ) -> None:
     """Cross-validate an encoder. The same command goes on with a stopped run."""
+    from cogbench.annotation.crossval_recipe import load_crossval_recipe
+    from cogbench.annotation.experiment import Experiment
+    from cogbench.annotation.fold_scores import results
+    from cogbench.annotation.folds import Folds
     from cogbench.cli.annotation_tables import show_crossval
     from cogbench.cli.own_outputs import is_crossval_results
-    from cogbench.crossval.experiment import Experiment
-    from cogbench.crossval.folds import Folds
-    from cogbench.crossval.recipe import load_crossval_recipe
-    from cogbench.crossval.results import results
     from cogbench.files import write_text
     from cogbench.outputs import Outputs
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from cogbench.annotation.rules import no_rule_note
 from cogbench.cli.display import figure, show_table
-from cogbench.corpora.rules import no_rule_note
-from cogbench.scoring.labels import MEASURES
+from cogbench.scoring.hard_labels import MEASURES
 from cogbench.scoring.uncertainty import SUFFIXES
 
 _TEXTS_SHOWN = 5

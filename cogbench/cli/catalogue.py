@@ -20,10 +20,10 @@ def catalogue() -> list[dict[str, str]]:
 
 def fetch_tables(names: list[str] | None, folder: Path | None, replace: bool) -> Iterator[str]:
     """Yield where each remote table now lies."""
-    from cogbench.corpora.download import check_fetch, data_folder, fetch
-    from cogbench.corpora.emotions import pinned_corpora
-    from cogbench.corpora.tables import load_dataset
+    from cogbench.annotation.emotions import pinned_corpora
     from cogbench.finetune.recipe import load_recipe
+    from cogbench.tables.download import check_fetch, data_folder, fetch
+    from cogbench.tables.reading import load_dataset
 
     paths = [find_task(name) for name in names or builtin_files()]
     paths = [member for path in paths for member in [*map(find_task, group_members(path))] or [path]]

@@ -5,11 +5,11 @@ from collections.abc import Hashable, Iterable, Iterator
 
 import numpy as np
 
-from cogbench.corpora.cells import folded
 from cogbench.errors import excerpt, listing
-from cogbench.prompting.questions import Questionnaire
+from cogbench.prompting.questionnaire import Questionnaire
 from cogbench.spec.schema import TaskSpec
 from cogbench.survey import Survey
+from cogbench.tables.values import folded
 
 # One dimension may well be lopsided. But ratings thin out towards an end: they do not pile up and then stop.
 _PILE_RATINGS, _PILE_SHARE = 10, 0.1

@@ -46,12 +46,12 @@ def predict(
     from cogbench.finetune.checkpoint import Checkpoint
     from cogbench.finetune.unrated import predict_table
     from cogbench.outputs import Outputs
-    from cogbench.spec.schema import Table
-    from cogbench.spreadsheets import to_csv
+    from cogbench.spec.schema import TableSource
+    from cogbench.tables.writing import to_csv
 
     checkpoint = Checkpoint(model)
     Outputs([texts, *checkpoint.files], replace=replace).check(output, is_encoder_table)
-    frame, windowed = predict_table(checkpoint, Table(file=texts, encoding=encoding), id_, text)
+    frame, windowed = predict_table(checkpoint, TableSource(file=texts, encoding=encoding), id_, text)
     if output:
         write_text(output, to_csv(frame))
     else:

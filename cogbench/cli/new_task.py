@@ -8,10 +8,10 @@ from typing import Any
 import yaml
 
 from cogbench.cli.doubts import doubts
-from cogbench.corpora.questions import known_statement
 from cogbench.corpora.surveys import read_survey
+from cogbench.corpora.wording import known_statement
 from cogbench.errors import CogbenchError, listing
-from cogbench.spec.loading import TASK_CLASS, YAML_SUFFIXES, Config, yaml_named
+from cogbench.spec.loading import TASK_CLASS, YAML_SUFFIXES, MergedYaml, yaml_named
 from cogbench.spec.schema import PLACEHOLDER
 from cogbench.spec.yaml_files import builtin_files
 
@@ -74,7 +74,7 @@ def write_task(
         "method": "exact",
         "metadata": {"version": 1},
     }
-    spec = Config.of({"task": name, "class": TASK_CLASS, **sections}, path).to_spec()
+    spec = MergedYaml.of({"task": name, "class": TASK_CLASS, **sections}, path).to_spec()
     try:
         survey = read_survey(spec, offline=True) if check else None
     except CogbenchError as error:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from cogbench.outputs import is_page
 from cogbench.predictions import Predictions
-from cogbench.spreadsheets import as_text
+from cogbench.tables.writing import as_text
 
 _ADDED_BY_A_RUN = ("valid", "asked")
 

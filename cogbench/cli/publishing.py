@@ -14,7 +14,7 @@ from cogbench.errors import CogbenchError
 
 app = typer.Typer()
 
-Results = Annotated[Path, typer.Option(help="The folder of bundles.")]
+ResultsFolder = Annotated[Path, typer.Option(help="The folder of bundles.")]
 
 
 class TrainedOn(StrEnum):
@@ -40,7 +40,7 @@ def publish(
         TrainedOn | None, typer.Option(help=f"What the model was trained on: {_CHOICES}.", show_choices=False)
     ] = None,
     training_data: Annotated[str | None, typer.Option(help="With other-texts: which ratings, in a few words.")] = None,
-    results: Results = Path("results"),
+    results: ResultsFolder = Path("results"),
     replace: Annotated[bool, typer.Option("--replace", help="Replace this system's earlier bundle.")] = False,
 ) -> None:
     """Write a bundle that others can check."""
@@ -60,7 +60,7 @@ def publish(
 
 @app.command()
 def leaderboard(
-    results: Results = Path("results"),
+    results: ResultsFolder = Path("results"),
     output: Annotated[Path | None, typer.Option(help="The page. The default is leaderboard.html in --results.")] = None,
     check: Annotated[bool, typer.Option("--check", help="Recompute every bundle's scores. Write nothing.")] = False,
     refresh: Annotated[
@@ -76,7 +76,7 @@ def leaderboard(
     from cogbench.files import read_text, write_text
     from cogbench.outputs import Outputs, is_page
     from cogbench.publishing import bundles, ranking
-    from cogbench.report.leaderboard import page, with_tables
+    from cogbench.rendering.leaderboard import page, with_tables
 
     paths = bundles.bundle_paths(results)
     output, readme = output or results / "leaderboard.html", results.resolve().parent / "README.md"

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cogbench.analysis.agreement import krippendorff_alpha
+from cogbench.annotation.agreement import krippendorff_alpha
 from cogbench.cli.display import figure, show_prompt, show_table
 from cogbench.cli.doubts import doubts
 from cogbench.errors import CogbenchError, listing

@@ -1,1 +1,1 @@
-"""Pinned downloads, and reading people's tables into a Survey or Predictions."""
+"""From the rows of a study's tables to a Survey, or to Predictions."""

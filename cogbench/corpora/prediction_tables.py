@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from cogbench.corpora.cells import folded, map_distinct, to_number
-from cogbench.corpora.tables import first_true, read_table
 from cogbench.errors import CogbenchError, excerpt
 from cogbench.predictions import Predictions, value_columns
-from cogbench.spec.schema import Table
-from cogbench.spreadsheets import restored
+from cogbench.spec.schema import TableSource
 from cogbench.survey import Survey
+from cogbench.tables.reading import first_true, read_table
+from cogbench.tables.values import folded, map_distinct, to_number
+from cogbench.tables.writing import restored
 
 # Enough for probabilities that were rounded to two decimals.
 _ROUNDING_PER_POINT = 0.005
@@ -25,7 +25,7 @@ def read_predictions(path: Path, survey: Survey, encoding: str = "utf-8") -> Pre
     scale, columns = survey.scale, value_columns(survey.scale)
     beyond = ["p0", f"p{scale.size + 1}"]
     rows = read_table(
-        Table(file=path, encoding=encoding), ["item_id", "dimension", "p1"], [*columns, *beyond, "rater", "track"]
+        TableSource(file=path, encoding=encoding), ["item_id", "dimension", "p1"], [*columns, *beyond, "rater", "track"]
     )
     if [column for column in (*columns, *beyond) if column in rows.frame] != columns:
         raise CogbenchError(

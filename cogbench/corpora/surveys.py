@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cogbench.corpora import limits
-from cogbench.corpora.answers import AnswerKey
-from cogbench.corpora.cells import BLANKS, canonical, folded, map_distinct
-from cogbench.corpora.error_values import ERROR_VALUES
-from cogbench.corpora.limits import check_limit
-from cogbench.corpora.questions import read_dimensions
-from cogbench.corpora.tables import Rows, first_true, read_with_error_values
+from cogbench.corpora.answer_key import AnswerKey
+from cogbench.corpora.wording import read_dimensions
 from cogbench.errors import CogbenchError, excerpt, listing, suggestion
 from cogbench.spec.schema import TaskSpec
 from cogbench.survey import MISSING, Scale, Survey
+from cogbench.tables import limits
+from cogbench.tables.error_values import ERROR_VALUES
+from cogbench.tables.limits import check_limit
+from cogbench.tables.reading import Rows, first_true, read_with_error_values
+from cogbench.tables.values import BLANKS, canonical, folded, map_distinct
 
 logger = logging.getLogger(__name__)
 

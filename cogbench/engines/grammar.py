@@ -6,7 +6,7 @@ from functools import cache, cached_property
 
 START, END = "root", "end"
 
-Rules = dict[str, list[tuple[str, str]]]
+Transitions = dict[str, list[tuple[str, str]]]
 # Where a match may stand: each pair is the text still due, and the state after it.
 Position = frozenset[tuple[str, str]]
 
@@ -14,7 +14,7 @@ Position = frozenset[tuple[str, str]]
 class Grammar:
     """`rules[state]` lists (text, next state). Every path leads from START to END, without a loop."""
 
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: Transitions) -> None:
         self.rules = rules
         self.start: Position = frozenset(rules[START])
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from cogbench.engines import progress
 from cogbench.engines.interface import Logprobs
-from cogbench.engines.memory import ran_out_of_memory
+from cogbench.engines.out_of_memory import ran_out_of_memory
 from cogbench.engines.queries import Query, Scorer
 
 logger = logging.getLogger(__name__)

@@ -12,20 +12,20 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 from safetensors import SafetensorError
 
+from cogbench.arrays import Floats
 from cogbench.errors import CogbenchError
 from cogbench.files import read_versioned
 from cogbench.finetune.inference import distributions
 from cogbench.finetune.network import Network, Shape
 from cogbench.finetune.recipe import Recipe
 from cogbench.scoring.cell_scores import at_temperature
-from cogbench.scoring.draws import Floats
 from cogbench.survey import Dimension, Scale
 
 FORMAT_VERSION = 1
 CONFIG_FILE = "cogbench.json"
 
 
-class Config(BaseModel):
+class CheckpointInfo(BaseModel):
     """Written last, so a folder that has it is whole."""
 
     format_version: int = FORMAT_VERSION
@@ -102,8 +102,8 @@ def _download(name: str, revision: str | None) -> Path:
         raise CogbenchError(f"{name} is neither a folder from `cogbench train` nor a model on the hub.") from None
 
 
-def _read_config(folder: Path) -> Config:
+def _read_config(folder: Path) -> CheckpointInfo:
     path = folder / CONFIG_FILE
     if not path.is_file():
         raise CogbenchError(f"{folder} has no {CONFIG_FILE}. If its training was stopped, run `cogbench train` again.")
-    return read_versioned(path, FORMAT_VERSION, Config.model_validate, "Copy it again.")
+    return read_versioned(path, FORMAT_VERSION, CheckpointInfo.model_validate, "Copy it again.")

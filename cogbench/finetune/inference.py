@@ -7,14 +7,14 @@ import torch
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 
-from cogbench.engines.memory import with_less_memory
+from cogbench.arrays import Floats
+from cogbench.engines.out_of_memory import with_less_memory
 from cogbench.errors import CogbenchError, excerpt
 from cogbench.finetune.network import Network
 from cogbench.finetune.objectives import per_rating, ranked_probability_scores, squared_errors
 from cogbench.finetune.splits import Example
 from cogbench.internals.torch import fast_linear
 from cogbench.scoring.cell_scores import at_temperature
-from cogbench.scoring.draws import Floats
 
 
 def distributions(network: Network, texts: Sequence[str], profiles: Sequence[str]) -> tuple[Floats, NDArray[np.bool_]]:

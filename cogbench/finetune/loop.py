@@ -11,7 +11,7 @@ import torch
 from accelerate.utils import broadcast_object_list
 from transformers import Trainer, TrainerCallback, TrainingArguments
 
-from cogbench.engines.memory import with_less_memory
+from cogbench.engines.out_of_memory import with_less_memory
 from cogbench.finetune.inference import distributions_of, validation_scores
 from cogbench.finetune.network import Network, Window, saving_to
 from cogbench.finetune.splits import Example

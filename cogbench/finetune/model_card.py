@@ -2,10 +2,10 @@
 
 import yaml
 
-from cogbench.finetune.checkpoint import Config
+from cogbench.finetune.checkpoint import CheckpointInfo
 
 
-def model_card(config: Config) -> str:
+def model_card(config: CheckpointInfo) -> str:
     recipe, data = config.recipe, config.data
     header = yaml.safe_dump({"library_name": "cogbench", "base_model": list(dict.fromkeys(recipe.encoder))})
     settings = yaml.safe_dump(recipe.model_dump(mode="json", exclude_none=True, exclude={"include", "extends"}))

@@ -6,13 +6,13 @@ from typing import Any, Literal
 from pydantic import Field
 
 from cogbench.errors import CogbenchError, suggestion
-from cogbench.spec.loading import Config
-from cogbench.spec.schema import Section, Table, Words
+from cogbench.spec.loading import MergedYaml
+from cogbench.spec.schema import TableSource, Words, YamlKeys
 
 RECIPES = Path(__file__).with_name("recipes")
 
 
-class Ids(Table):
+class Ids(TableSource):
     """A table that lists situations."""
 
     yaml_key = "data.validation"
@@ -20,7 +20,7 @@ class Ids(Table):
     id: str = "item_id"
 
 
-class Data(Section):
+class Data(YamlKeys):
     task: str
     """A built-in task or a YAML file, whose ratings are learnt."""
     validation: Ids | None = None
@@ -30,14 +30,14 @@ class Data(Section):
     """Tasks whose texts must never be trained or selected on."""
 
 
-class Vae(Section):
+class Vae(YamlKeys):
     latent_size: int = Field(default=64, ge=1)
     regression_weight: float = Field(default=1.0, gt=0)
     """The paper's lambda."""
     draws: int = Field(default=1000, ge=1)
 
 
-class Recipe(Section):
+class Recipe(YamlKeys):
     include: Words = Field(default=[])
     extends: str | None = None
     """A built-in recipe whose keys this one inherits."""
@@ -76,7 +76,7 @@ def builtin_recipes(folder: Path = RECIPES) -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
-def read_recipe(name_or_path: str, overrides: dict[str, Any] | None, folder: Path) -> Config:
+def read_recipe(name_or_path: str, overrides: dict[str, Any] | None, folder: Path) -> MergedYaml:
     """`overrides` are top-level keys, and their paths start at the working directory."""
     builtins = builtin_recipes(folder)
     path = Path(name_or_path)
@@ -84,7 +84,7 @@ def read_recipe(name_or_path: str, overrides: dict[str, Any] | None, folder: Pat
         if (name := name_or_path.removesuffix(".yaml")) not in builtins:
             raise CogbenchError(f"There is no recipe {name_or_path!r}. {suggestion(name, builtins)}")
         path = builtins[name]
-    config = Config.read(path, builtins)
+    config = MergedYaml.read(path, builtins)
     config.values |= overrides or {}
     config.origins |= dict.fromkeys(overrides or {}, Path("--set"))
     return config

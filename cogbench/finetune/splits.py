@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cogbench.corpora.cells import folded, text_key
-from cogbench.corpora.tables import first_true, read_table
 from cogbench.errors import CogbenchError, suggestion
 from cogbench.finetune.recipe import Recipe
 from cogbench.prompting import profiles
 from cogbench.survey import MISSING, Survey
+from cogbench.tables.reading import first_true, read_table
+from cogbench.tables.values import folded, text_key
 from cogbench.task import Task, load_task
 
 

@@ -11,10 +11,9 @@ from accelerate import PartialState
 from transformers import set_seed
 
 from cogbench import __version__
-from cogbench.corpora.cells import text_key
 from cogbench.errors import CogbenchError
 from cogbench.files import read_text, write_text
-from cogbench.finetune.checkpoint import CONFIG_FILE, Config, member_folder
+from cogbench.finetune.checkpoint import CONFIG_FILE, CheckpointInfo, member_folder
 from cogbench.finetune.inference import distributions_of, fit_temperature, validation_scores
 from cogbench.finetune.loop import fit
 from cogbench.finetune.model_card import model_card
@@ -24,6 +23,7 @@ from cogbench.finetune.splits import Splits, load_splits
 from cogbench.outputs import Outputs, claim_folder
 from cogbench.prompting.profiles import columns_used
 from cogbench.scoring.cell_scores import at_temperature
+from cogbench.tables.values import text_key
 
 logger = logging.getLogger(__name__)
 
@@ -32,8 +32,8 @@ _CARD_FILE = "README.md"
 _FEWEST_TEXTS_TO_CALIBRATE = 20
 
 
-def train(recipe: Recipe, folder: Path) -> Config | None:
-    """Train into `folder`, going on from a stopped run if there is one. Only the main process gets the Config."""
+def train(recipe: Recipe, folder: Path) -> CheckpointInfo | None:
+    """Train into `folder`, going on from a stopped run if there is one. Only the main process gets a result."""
     processes = PartialState(cpu=not torch.accelerator.is_available())
     work = folder / _WORK_FOLDER
     with processes.main_process_first():
@@ -69,7 +69,7 @@ def train(recipe: Recipe, folder: Path) -> Config | None:
     if recipe.calibrate and not calibrate:
         logger.warning("Not calibrated: that takes %d validation texts.", _FEWEST_TEXTS_TO_CALIBRATE)
     temperature = fit_temperature(probabilities, splits.validation) if calibrate else 1.0
-    config = Config(
+    config = CheckpointInfo(
         cogbench_version=__version__,
         recipe=_without_paths(recipe, splits),
         scale=splits.survey.scale,

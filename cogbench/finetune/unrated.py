@@ -4,19 +4,19 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from cogbench.corpora.cells import BLANKS, folded
-from cogbench.corpora.tables import read_texts
 from cogbench.errors import CogbenchError
 from cogbench.finetune.checkpoint import Checkpoint
 from cogbench.predictions import value_columns
 from cogbench.prompting import profiles
-from cogbench.spec.schema import Table
+from cogbench.spec.schema import TableSource
+from cogbench.tables.reading import read_texts
+from cogbench.tables.values import BLANKS, folded
 
 _TEXTS_AT_ONCE = 512
 
 
 def predict_table(
-    checkpoint: Checkpoint, table: Table, id_column: str | None, text_column: str
+    checkpoint: Checkpoint, table: TableSource, id_column: str | None, text_column: str
 ) -> tuple[pd.DataFrame, int]:
     """A row per text and dimension, and how many texts were read in several windows."""
     config = checkpoint.config

@@ -7,6 +7,6 @@ def __getattr__(name: str) -> Any:
     """Task files name `cogbench.harness.AppraisalTask`, which is imported only when one of them is run."""
     if name != "AppraisalTask":
         raise AttributeError(f"module 'cogbench.harness' has no attribute {name!r}")
-    from cogbench.harness.task import AppraisalTask
+    from cogbench.harness.appraisal_task import AppraisalTask
 
     return AppraisalTask

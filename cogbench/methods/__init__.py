@@ -1,8 +1,8 @@
 """One module per method: what to ask of an engine, and how its answers become a distribution."""
 
 from cogbench.methods.avgconf import AvgConf
-from cogbench.methods.base import Method
 from cogbench.methods.exact import Exact
+from cogbench.methods.method import Method
 from cogbench.methods.pairrank import PairRank
 from cogbench.methods.sampled import Sampled
 from cogbench.methods.verbalized import Verbalized

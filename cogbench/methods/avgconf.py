@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cogbench.engines.grammar import END, START, Grammar
-from cogbench.methods.base import SamplingMethod
+from cogbench.methods.method import SamplingMethod
 from cogbench.methods.replies.claims import CACHED_REPLIES, Claim, agreed, any_case, label_pattern, standing
 from cogbench.methods.replies.ratings import rating_claims, to_float
 from cogbench.survey import Scale

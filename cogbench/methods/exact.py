@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from cogbench.engines.memory import with_less_memory
+from cogbench.engines.out_of_memory import with_less_memory
 from cogbench.errors import CogbenchError
-from cogbench.methods.base import Method, Prediction, as_prompts
-from cogbench.prompting.questions import Question
+from cogbench.methods.method import Method, Prediction, as_prompts
+from cogbench.prompting.questionnaire import Question
 from cogbench.spec.schema import Settings, TaskSpec
 from cogbench.spec.yaml_files import builtin_files
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
 from cogbench.engines.grammar import END, START, Grammar
-from cogbench.methods.base import SamplingMethod
+from cogbench.methods.method import SamplingMethod
 from cogbench.methods.replies.claims import CACHED_REPLIES, GLOSS, Claim, any_case, committed, label_pattern
 from cogbench.survey import Scale
 

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cogbench.methods.base import SamplingMethod
+from cogbench.methods.method import SamplingMethod
 from cogbench.methods.replies import parse_rating, parse_word
-from cogbench.prompting.questions import Question
+from cogbench.prompting.questionnaire import Question
 
 
 class Sampled(SamplingMethod[int]):

@@ -8,8 +8,8 @@ from string import digits
 import numpy as np
 from numpy.typing import NDArray
 
-from cogbench.engines.grammar import END, START, Grammar, Rules
-from cogbench.methods.base import SamplingMethod
+from cogbench.engines.grammar import END, START, Grammar, Transitions
+from cogbench.methods.method import SamplingMethod
 from cogbench.methods.replies.claims import CACHED_REPLIES, GLOSS, Claim, any_case, committed, label_pattern
 from cogbench.methods.replies.ratings import to_float
 from cogbench.survey import Scale
@@ -32,7 +32,7 @@ class Verbalized(SamplingMethod[tuple[float, ...]]):
 
     def grammar(self) -> Grammar:
         """Whole percentages. The "none" states have seen only zeros, and the last of them takes no more."""
-        rules: Rules = {START: [(f" {self.scale.low}: ", "none0")]}
+        rules: Transitions = {START: [(f" {self.scale.low}: ", "none0")]}
         for point, rating in enumerate(self.scale.ratings):
             last = rating == self.scale.high
             tail, some = ("%", END) if last else (f"%, {rating + 1}: ", f"some{point + 1}")

@@ -14,9 +14,9 @@ from pydantic import BaseModel
 from cogbench.errors import CogbenchError, listing
 from cogbench.files import json_hash, read_versioned, write_text
 from cogbench.predictions import Predictions
-from cogbench.prompting.questions import prompts_hash
+from cogbench.prompting.questionnaire import prompts_hash
 from cogbench.provenance import Provenance
-from cogbench.publishing.records import Track, record_of, track_of
+from cogbench.publishing.systems import Track, record_of, track_of
 from cogbench.scoring.cell_scores import CELL_METRICS
 from cogbench.scoring.summary import Evaluation
 from cogbench.spec.schema import MethodName

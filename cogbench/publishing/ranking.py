@@ -9,21 +9,21 @@ import pandas as pd
 from cogbench.errors import CogbenchError
 from cogbench.provenance import Provenance
 from cogbench.publishing.bundles import Bundle, board_of, builtin_task, builtin_tasks, bundle_paths
-from cogbench.publishing.labels import Row, label, remarks_on
-from cogbench.publishing.records import Track, is_pinned, is_same_model, names_of, system_of
+from cogbench.publishing.row_names import ScoreRow, label, remarks_on
+from cogbench.publishing.systems import Track, is_pinned, is_same_model, names_of, system_of
 from cogbench.scoring.summary import HIGHER_IS_BETTER
 
 _NO_FIGURES = {name + suffix: None for name in HIGHER_IS_BETTER for suffix in ("", "_stderr")}
 
 
-def reported() -> list[Row]:
+def reported() -> list[ScoreRow]:
     """A figure stands in the column that it is comparable with: an LLM's best temperature under `_tuned`."""
     table = pd.read_csv(Path(__file__).with_name("reported.csv"))
     stated: list[Any] = [row.dropna().to_dict() for _, row in table.iterrows()]
     return [_row(row["system"], row["task"], row["track"], row["method"], measured=False) | row for row in stated]
 
 
-def leaderboard(folder: Path) -> list[Row]:
+def leaderboard(folder: Path) -> list[ScoreRow]:
     """By board and track. Within those by `cramer`, which the papers do not report, so their rows come last."""
     bundles = {path: Bundle.read(path) for path in bundle_paths(folder)}
     namesakes = defaultdict(list)
@@ -31,7 +31,7 @@ def leaderboard(folder: Path) -> list[Row]:
         namesakes[_as_read(bundle.system)].append(bundle.record)
     rows = [_measured(path, one, namesakes[_as_read(one.system)]) for path, one in bundles.items()] + reported()
 
-    def name_on_board(row: Row) -> tuple[str, str]:
+    def name_on_board(row: ScoreRow) -> tuple[str, str]:
         return board_of(row["task"]), _as_read(label(row))
 
     counts = Counter(map(name_on_board, rows))
@@ -39,7 +39,7 @@ def leaderboard(folder: Path) -> list[Row]:
         if row["measured"] and counts[name_on_board(row)] > 1:
             row["notes"].append(Path(row["bundle"]).name)
 
-    def place(row: Row) -> tuple[Any, ...]:
+    def place(row: ScoreRow) -> tuple[Any, ...]:
         board, known = board_of(row["task"]), row["cramer"] is not None
         figure = row["cramer"] if known else row["wasserstein"] or row["wasserstein_tuned"] or 0
         return board != "cogapp_envent", board, get_args(Track).index(row["track"]), not known, figure
@@ -47,7 +47,7 @@ def leaderboard(folder: Path) -> list[Row]:
     return sorted((row | {"label": label(row)} for row in rows), key=place)
 
 
-def _measured(path: Path, bundle: Bundle, namesakes: list[Provenance]) -> Row:
+def _measured(path: Path, bundle: Bundle, namesakes: list[Provenance]) -> ScoreRow:
     """`namesakes` are the records of all bundles with this one's name. The row says how its model differs."""
     if bundle.task not in builtin_tasks():
         raise CogbenchError(f"{path} is a bundle of {bundle.task}, which is not built in. Upgrade cogbench.")
@@ -80,6 +80,6 @@ def _as_read(name: str) -> str:
     return " ".join(name.casefold().split())
 
 
-def _row(system: str, task: str, track: str, method: str, *, measured: bool) -> Row:
+def _row(system: str, task: str, track: str, method: str, *, measured: bool) -> ScoreRow:
     about = {"system": system, "task": task, "track": track, "method": method, "measured": measured}
     return about | {"settings": {}, "notes": []} | _NO_FIGURES

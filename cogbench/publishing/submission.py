@@ -16,8 +16,8 @@ from cogbench.files import read_text
 from cogbench.predictions import Predictions
 from cogbench.provenance import Provenance
 from cogbench.publishing.bundles import Bundle, board_of, builtin_task, check_publishable, task_identity, write_bundle
-from cogbench.publishing.records import differ_in, is_same_model, needs_declaration, record_of, system_of
-from cogbench.publishing.settings import described, settings_of
+from cogbench.publishing.changed_settings import described, settings_of
+from cogbench.publishing.systems import differ_in, is_same_model, needs_declaration, record_of, system_of
 from cogbench.scoring.baselines import BASELINES
 from cogbench.secrets import NOT_RECORDED
 

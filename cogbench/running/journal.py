@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cogbench.files import writing_to
-from cogbench.methods.base import Prediction
+from cogbench.methods.method import Prediction
 from cogbench.running.folders import RUNS_DIR_VARIABLE
 
 logger = logging.getLogger(__name__)

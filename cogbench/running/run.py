@@ -10,12 +10,12 @@ from cogbench.backends import Backend
 from cogbench.engines import progress
 from cogbench.engines.layout import PLAIN_TEXT
 from cogbench.files import json_hash
-from cogbench.methods.base import Predictor
+from cogbench.methods.method import Predictor
 from cogbench.predictions import Predictions
-from cogbench.prompting.questions import Question, prompts_hash
+from cogbench.prompting.questionnaire import Question, prompts_hash
 from cogbench.running.journal import Journal, SituationResult
 from cogbench.running.progress_bar import progress_bar
-from cogbench.running.record import Results, journal_key, to_predictions
+from cogbench.running.run_record import Results, journal_key, to_predictions
 from cogbench.running.team import Team
 from cogbench.spec.schema import Settings
 from cogbench.task import Task

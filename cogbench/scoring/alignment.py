@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from cogbench.arrays import Ints
 from cogbench.errors import CogbenchError, suggestion
 from cogbench.predictions import Predictions
-from cogbench.scoring.draws import Ints
 from cogbench.scoring.ties import matched
 from cogbench.survey import MISSING, Survey
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from cogbench.arrays import Floats
 from cogbench.errors import CogbenchError, suggestion
 from cogbench.predictions import Predictions
-from cogbench.scoring.draws import Floats
 from cogbench.survey import Survey
 
 

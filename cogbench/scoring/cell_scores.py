@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cogbench.arrays import Floats, Ints
 from cogbench.scoring.alignment import Aligned
-from cogbench.scoring.draws import Draw, Floats, Independent, Ints, WithoutReplacement
 from cogbench.scoring.metrics import METRICS, paper
+from cogbench.scoring.model_panels import Independent, ModelPanel, WithoutReplacement
 
 PANEL_METRICS = tuple(metric.name for metric in paper.AS_RUN)
 CELL_METRICS = tuple(name for name in METRICS if name in ("cramer", *PANEL_METRICS))
@@ -59,7 +60,7 @@ class CellScores:
             cells = np.flatnonzero(self._raters == size)
             yield cells, first_rows[cells, None] + np.arange(size)
 
-    def draws(self) -> Iterator[tuple[Ints, Draw]]:
+    def draws(self) -> Iterator[tuple[Ints, ModelPanel]]:
         """The cells, in groups that share a kind and a size of model panel."""
         if self.aligned.ratings is not None:
             for cells, rows in self._rater_rows():

@@ -11,7 +11,8 @@ from math import ceil
 import numpy as np
 from scipy import sparse
 
-from cogbench.scoring.draws import Draw, Floats, Ints, blocks
+from cogbench.arrays import Floats, Ints
+from cogbench.scoring.model_panels import ModelPanel, blocks
 
 # Three standard errors of an estimated task score stay within 0.001.
 _STANDARD_ERROR = 0.001 / 3
@@ -38,7 +39,7 @@ def mean_and_variance(weights: Floats | Ints) -> Floats:
     return moments(weights @ points, weights @ points**2, weights.sum(axis=1)).T
 
 
-def cdf_errors(draw: Draw, cell: Ints, targets: Floats, task_cells: int) -> Floats:
+def cdf_errors(draw: ModelPanel, cell: Ints, targets: Floats, task_cells: int) -> Floats:
     """The expected absolute error of the CDF at each point. Their sum is the earth mover's distance."""
     errors, shares = np.empty_like(targets), np.arange(draw.size + 1) / draw.size
     for cells, rows, own in _blocks(cell, (targets.shape[1] + 1) * len(shares)):
@@ -47,7 +48,7 @@ def cdf_errors(draw: Draw, cell: Ints, targets: Floats, task_cells: int) -> Floa
     return errors
 
 
-def moment_errors(draw: Draw, cell: Ints, targets: Floats, task_cells: int) -> Floats:
+def moment_errors(draw: ModelPanel, cell: Ints, targets: Floats, task_cells: int) -> Floats:
     """The expected absolute error of the mean, and of the variance."""
     if (outcomes := draw.outcomes()) is None:
         return _estimated_errors(draw, cell, targets.T, task_cells).T
@@ -77,7 +78,7 @@ def _expected_errors(values: Floats, chances: Floats, cell: Ints, targets: Float
     return (2 * shortfall + total[cell, -1] - targets).clip(min=0)
 
 
-def _estimated_errors(draw: Draw, cell: Ints, all_targets: Floats, task_cells: int) -> Floats:
+def _estimated_errors(draw: ModelPanel, cell: Ints, all_targets: Floats, task_cells: int) -> Floats:
     """Monte Carlo with a control variate: the signed error, whose expectation is known.
 
     A pilot sets each cell's coefficient and measures the noise that is left, and so the number of panels.

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cogbench.arrays import Floats, Ints
 from cogbench.scoring import panel_metrics
 from cogbench.scoring.baselines import prior
-from cogbench.scoring.draws import Draw, Floats, Ints
+from cogbench.scoring.model_panels import ModelPanel
 from cogbench.scoring.uncertainty import Design
 from cogbench.survey import Survey
 
@@ -89,7 +90,7 @@ class Panels:
             distances[rows] = distance(draw, cell, targets[rows], len(self._sizes))
         return distances
 
-    def _draws(self) -> Iterator[tuple[Draw, Ints, Ints]]:
+    def _draws(self) -> Iterator[tuple[ModelPanel, Ints, Ints]]:
         by_cell = np.argsort(self.cell, kind="stable")
         for cells, draw in self.system.draws():
             rows = by_cell[np.isin(self.cell[by_cell], cells)]

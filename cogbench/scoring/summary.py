@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from cogbench.arrays import Floats
 from cogbench.errors import CogbenchError
 from cogbench.predictions import Predictions
 from cogbench.scoring.alignment import align
 from cogbench.scoring.cell_scores import CellScores
-from cogbench.scoring.draws import Floats
-from cogbench.scoring.labels import label_scores
-from cogbench.scoring.metrics import METRICS, Setting, metrics_for
+from cogbench.scoring.hard_labels import label_scores
+from cogbench.scoring.metrics import METRICS, RunKind, metrics_for
 from cogbench.scoring.panel_metrics import cdf, mean_and_variance
 from cogbench.scoring.panels import Panels
 from cogbench.scoring.uncertainty import Design, Estimate, flattened
@@ -43,7 +43,7 @@ class Evaluation:
             )
         self.design = Design.of(survey, self.aligned)
         self._tunable = predictions.temperature is not None and self.aligned.situation.max() + 1 >= FOLDS
-        self.metrics = metrics_for(Setting(survey, predictions.per_rater, self._tunable))
+        self.metrics = metrics_for(RunKind(survey, predictions.per_rater, self._tunable))
 
     @cached_property
     def measured(self) -> dict[str, tuple[Floats, Floats]]:

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from cogbench.arrays import Floats, Ints
 from cogbench.scoring.alignment import Aligned
-from cogbench.scoring.draws import Floats, Ints
 from cogbench.survey import MISSING, Survey
 
 LEVEL = 0.05

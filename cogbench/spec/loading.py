@@ -25,7 +25,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 @dataclass
-class Config:
+class MergedYaml:
     """A file's keys once its parents are merged in, and the file that each key came from."""
 
     path: Path
@@ -79,7 +79,7 @@ class Config:
         local = self._origin(key).parent / name
         return str(local.resolve()) if local.exists() else name
 
-    def _inherit(self, parent: "Config", but: tuple[str, ...] = ()) -> None:
+    def _inherit(self, parent: "MergedYaml", but: tuple[str, ...] = ()) -> None:
         self.inherited_files += 1 + parent.inherited_files
         _check_file_count(self.path, self.inherited_files)
         for key in parent.values:
@@ -123,7 +123,7 @@ def group_members(path: Path) -> list[str]:
 def load_spec(path: Path) -> TaskSpec:
     if members := group_members(path):
         raise CogbenchError(f"{path.stem} is a group. Name one of its tasks: {listing(members, 30)}.")
-    config = Config.read(path)
+    config = MergedYaml.read(path)
     task_class = config.values.get("class")
     if not isinstance(task_class, Function) or task_class != TASK_CLASS:
         raise CogbenchError(f"{path}: lm-eval needs this line in the task: class: !function {TASK_CLASS}")

@@ -28,11 +28,11 @@ NameMap = Annotated[dict[str, str], BeforeValidator(_name_map, json_schema_input
 Words = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=list[str | float] | str | float)]
 
 
-class Section(BaseModel):
+class YamlKeys(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, use_attribute_docstrings=True)
 
 
-class Table(Section):
+class TableSource(YamlKeys):
     """Where a table lies: a `file`, a pinned `url` or a Hugging Face `dataset`."""
 
     yaml_key: ClassVar[str | None] = None
@@ -76,13 +76,13 @@ class Table(Section):
         return "--encoding" if name == "encoding" else None
 
 
-class Ratings(Table):
+class Ratings(TableSource):
     """The table of ratings: a `file`, a pinned `url` or a Hugging Face `dataset`."""
 
     yaml_key = "ratings"
 
 
-class Texts(Table):
+class Texts(TableSource):
     """A second table that holds each situation's text."""
 
     yaml_key = "texts"
@@ -91,7 +91,7 @@ class Texts(Table):
     """Its id column, if that is not named as in the ratings."""
 
 
-class Questions(Table):
+class Questions(TableSource):
     """A table with a row per dimension. `statement`, `low`, `middle` and `high` name its columns."""
 
     yaml_key = "questions"
@@ -106,7 +106,7 @@ class Questions(Table):
     """For a text file with a question per line: a regular expression whose named groups become the columns."""
 
 
-class Columns(Section):
+class Columns(YamlKeys):
     """Which columns hold what. Letter case and stray blanks do not matter."""
 
     id: str
@@ -149,7 +149,7 @@ class Columns(Section):
         return self
 
 
-class ScaleSpec(Section):
+class ScaleSpec(YamlKeys):
     """Whole numbers from `min` to `max`."""
 
     min: int
@@ -182,7 +182,7 @@ class ScaleSpec(Section):
         return self
 
 
-class DimensionSpec(Section):
+class DimensionSpec(YamlKeys):
     column: str | None = None
     """Its column or, with one row per rating, its name in the table. The default is the dimension's name.
     With `columns.raters`, {rater} marks where a rater's name stands, if not at the end after an underscore."""
@@ -195,7 +195,7 @@ class DimensionSpec(Section):
     high: str | None = None
 
 
-class Settings(Section):
+class Settings(YamlKeys):
     """How the model is asked. `--gen_kwargs` overrides these."""
 
     model_config = ConfigDict(allow_inf_nan=False)
@@ -218,14 +218,14 @@ class Settings(Section):
     """False is the same as a `temperature` of 0, as in lm-eval."""
 
 
-class Metadata(Section):
+class Metadata(YamlKeys):
     model_config = ConfigDict(extra="allow")
 
     version: int | float = 1
     """Raise it with any change that moves the task's scores."""
 
 
-class TaskSpec(Section):
+class TaskSpec(YamlKeys):
     """A cogbench task."""
 
     task: str = Field(pattern=r"^\w[\w.-]*$")
@@ -285,7 +285,7 @@ class TaskSpec(Section):
         return self.scale.labels if self.scale.answer_in_words else None
 
     @property
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[TableSource]:
         return [table for table in (self.ratings, self.texts, self.questions) if table]
 
     @property

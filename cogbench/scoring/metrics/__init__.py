@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from cogbench.scoring.metrics.base import Metric, Setting
+from cogbench.scoring.metrics.metric import Metric, RunKind
 
 # In the order in which they are shown. The first that is defined decides a comparison.
 _MODULES = ("cramer", "skill", "paper", "profile_gain", "valid_rate")
@@ -12,5 +12,5 @@ METRICS: dict[str, Metric] = {
 }
 
 
-def metrics_for(setting: Setting) -> dict[str, Metric]:
+def metrics_for(setting: RunKind) -> dict[str, Metric]:
     return {name: metric for name, metric in METRICS.items() if metric.applies(setting)}

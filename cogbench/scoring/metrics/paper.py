@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from cogbench.scoring.metrics.base import Metric
+from cogbench.scoring.metrics.metric import Metric
 from cogbench.scoring.panels import Panels
 
 AS_RUN = [

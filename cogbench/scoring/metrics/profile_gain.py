@@ -1,7 +1,7 @@
 import numpy as np
 
-from cogbench.scoring.draws import Floats
-from cogbench.scoring.metrics.base import Metric
+from cogbench.arrays import Floats
+from cogbench.scoring.metrics.metric import Metric
 from cogbench.scoring.panel_metrics import cdf
 from cogbench.scoring.panels import Panels
 

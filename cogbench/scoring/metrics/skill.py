@@ -1,6 +1,6 @@
-from cogbench.scoring.draws import Floats
-from cogbench.scoring.metrics.base import Metric
+from cogbench.arrays import Floats
 from cogbench.scoring.metrics.cramer import cramer, distance_to_raters
+from cogbench.scoring.metrics.metric import Metric
 from cogbench.scoring.panels import Panels
 
 

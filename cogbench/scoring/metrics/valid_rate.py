@@ -2,8 +2,8 @@ from functools import partial
 
 import numpy as np
 
-from cogbench.scoring.draws import Floats
-from cogbench.scoring.metrics.base import Metric
+from cogbench.arrays import Floats
+from cogbench.scoring.metrics.metric import Metric
 from cogbench.scoring.panels import Panels
 
 

@@ -1,0 +1,187 @@
+"""What a run asks for its predictions, and the loop that the sampling methods share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cogbench.engines import progress
+from cogbench.engines.grammar import Grammar
+from cogbench.engines.interface import Engine, Prompt, Replies, Sampling
+from cogbench.engines.out_of_memory import with_less_memory
+from cogbench.errors import CogbenchError, excerpt
+from cogbench.methods.replies import final_answer
+from cogbench.prompting.questionnaire import Question
+from cogbench.scoring.summary import NO_VALID_REPLY_HINT
+from cogbench.spec.schema import Settings, TaskSpec
+from cogbench.survey import Scale
+
+MAX_ROUNDS = 5
+# So many replies without a valid one mean a fault in the set-up, which need not be paid for 25,200 times.
+_HOPELESS_REPLIES = 5_000
+
+Parsed = TypeVar("Parsed")
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What is predicted for one question. The fields are those of a row of Predictions."""
+
+    values: NDArray[np.float64]
+    valid: float
+    asked: float
+    replies: Sequence[str | None] = ()
+
+
+class Predictor(ABC):
+    """Whatever turns questions into predictions: a method on an engine, or an encoder.
+
+    Attributes:
+        scoring_temperature: applied to the predictions when they are scored. None where that has no meaning.
+    """
+
+    kind: ClassVar[Literal["probabilities", "counts"]] = "probabilities"
+    scoring_temperature: float | None = None
+
+    @property
+    @abstractmethod
+    def prompts_per_call(self) -> int:
+        """How many questions it should be given at once."""
+
+    @abstractmethod
+    def check(self, questions: Sequence[Question]) -> None:
+        """Raise now what would otherwise stop the run halfway."""
+
+    @abstractmethod
+    def predict(self, questions: Sequence[Question]) -> list[Prediction]: ...
+
+    @abstractmethod
+    def settings_in_effect(self) -> dict[str, Any]:
+        """For the record. A stored prediction is reused only under the same settings."""
+
+    def report(self) -> dict[str, Any]:
+        """For the record: how the last call was answered. It is stored with those predictions."""
+        return {}
+
+    def findings(self) -> dict[str, Any]:
+        """For the record: what `check` has found out about the run as a whole."""
+        return {}
+
+
+class Method(Predictor):
+    """What to ask, and how the answers become a distribution. It can predict once it is `on` an engine."""
+
+    engine: Engine
+
+    def __init__(self, spec: TaskSpec, settings: Settings) -> None:
+        self.spec, self.settings = spec, settings
+        self.scale = Scale(spec.scale.min, spec.scale.max)
+
+    def on(self, engine: Engine) -> Self:
+        self.engine = engine
+        return self
+
+    @property
+    def opening(self) -> str:
+        """How a well-formed reply starts."""
+        return f"{self.spec.rating_label}:"
+
+
+def as_prompts(questions: Sequence[Question]) -> list[Prompt]:
+    return [Prompt(question.messages, question.label) for question in questions]
+
+
+class SamplingMethod(Method, Generic[Parsed]):
+    default_samples: ClassVar[int] = 30
+
+    def __init__(self, spec: TaskSpec, settings: Settings) -> None:
+        super().__init__(spec, settings)
+        per_prompt = max(2, self.default_samples // 5) if spec.profile else self.default_samples
+        self.sampling = Sampling(
+            replies=settings.samples or per_prompt,
+            seed=settings.seed or 0,
+            temperature=settings.temperature,
+            top_k=settings.top_k,
+            top_p=settings.top_p,
+            repetition_penalty=settings.repetition_penalty,
+            max_tokens=settings.max_gen_toks,
+            opening=self.opening,
+            prefill=settings.prefill,
+            grammar=self.grammar(),
+            extra=settings.extra_body,
+        )
+        self._replies_drawn, self._any_valid = 0, False
+
+    @property
+    def prompts_per_call(self) -> int:
+        return self.engine.prompts_per_sampling
+
+    def grammar(self) -> Grammar | None:
+        """What may follow the opening, where an engine can enforce it."""
+        return None
+
+    @abstractmethod
+    def parse(self, answer: str) -> Parsed | None: ...
+
+    @abstractmethod
+    def combine(self, parsed: list[list[Parsed]]) -> NDArray[np.float64]:
+        """A row of values for each question's valid replies, of which there is at least one."""
+
+    def replies_needed(self, question: Question) -> int:
+        return 1
+
+    def check(self, questions: Sequence[Question]) -> None:
+        self.engine.check_sampling(as_prompts(questions), self.sampling)
+
+    def predict(self, questions: Sequence[Question]) -> list[Prediction]:
+        prompts = as_prompts(questions)
+        replies: Replies = [[] for _ in questions]
+        parsed: list[list[Parsed]] = [[] for _ in questions]
+        wanting = list(range(len(questions)))
+        for round_number in range(MAX_ROUNDS):
+            for i, new in zip(wanting, self._sample([prompts[i] for i in wanting], round_number), strict=True):
+                meanings = {reply: self.parse(final_answer(reply)) for reply in set(new)}
+                replies[i] += new
+                parsed[i] += [meaning for reply in new if (meaning := meanings[reply]) is not None]
+            wanting = [i for i in wanting if len(parsed[i]) < self.replies_needed(questions[i])]
+            if not wanting or self.sampling.temperature == 0:
+                break
+        self._stop_if_hopeless(replies, any(parsed))
+        values = np.zeros((len(questions), self.scale.size))
+        if answered := [i for i in range(len(questions)) if parsed[i]]:
+            values[answered] = self.combine([parsed[i] for i in answered])
+        return [
+            Prediction(row, len(valid), len(drawn), drawn)
+            for row, valid, drawn in zip(values, parsed, replies, strict=True)
+        ]
+
+    def settings_in_effect(self) -> dict[str, Any]:
+        sampling = self.engine.in_effect(self.sampling)
+        return self.settings.model_dump(exclude={"do_sample", "extra_body"}) | {
+            "samples": sampling.replies,
+            "max_gen_toks": sampling.max_tokens,
+            "prefill": bool(sampling.opening),
+            "constrained": sampling.grammar is not None,
+            **self.engine.layout.describe(),
+        }
+
+    def report(self) -> dict[str, Any]:
+        return self.engine.sampler.report()
+
+    def _sample(self, prompts: list[Prompt], round_number: int) -> Replies:
+        sampling = replace(self.sampling, round=round_number)
+        # Most cells need one round, and the later ones cannot be foreseen.
+        with progress.part(0.05 if round_number else 0.8):
+            return with_less_memory(lambda: self.engine.sample(prompts, sampling), self.engine.use_less_memory)
+
+    def _stop_if_hopeless(self, replies: Replies, any_valid: bool) -> None:
+        self._replies_drawn += sum(map(len, replies))
+        self._any_valid |= any_valid
+        if not self._any_valid and self._replies_drawn >= _HOPELESS_REPLIES:
+            raise CogbenchError(
+                f"None of the first {self._replies_drawn:,} replies is valid, such as "
+                f"{excerpt(replies[0][0], 200)}. {NO_VALID_REPLY_HINT}"
+            )

@@ -1,0 +1,98 @@
+"""A table of results, and its forms. Whatever a name holds, it stays text in each."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf, nan
+from numbers import Integral
+from typing import Any
+
+import pandas as pd
+
+from cogbench.scoring.uncertainty import SUFFIXES, margin
+from cogbench.tables.writing import to_csv
+
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "±": r"$\pm$",
+    **{mark: f"{{{mark}}}" for mark in "[]*"},
+    **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    text: str
+    number: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class ResultTable:
+    """The columns `X_stderr` and `X_df` are shown within `X`, as its 95% interval. CSV keeps them apart."""
+
+    name: str
+    title: str
+    frame: pd.DataFrame
+    folded: bool = False
+
+    @cached_property
+    def header(self) -> list[str]:
+        within = {name + suffix for name in self.frame.columns for suffix in (*SUFFIXES[1:], "_situations")}
+        return [name for name in self.frame.columns if name not in within and self.frame[name].notna().any()]
+
+    @cached_property
+    def numeric(self) -> list[bool]:
+        return [any(row[i].number is not None for row in self.rows) for i in range(len(self.header))]
+
+    @cached_property
+    def rows(self) -> list[list[Entry]]:
+        records = self.frame.to_dict("records")
+        return [[_entry(record, name) for name in self.header] for record in records]
+
+    @property
+    def note(self) -> str:
+        has_interval = any(entry.number is not None and "±" in entry.text for row in self.rows for entry in row)
+        return "± gives a 95% interval." * has_interval
+
+    def exports(self) -> dict[str, bytes]:
+        forms = {"csv": to_csv(self.frame.dropna(axis=1, how="all")), "md": self.markdown(), "tex": self.latex()}
+        return {suffix: text.encode() for suffix, text in forms.items()}
+
+    def markdown(self) -> str:
+        # An underscore within a word is no emphasis.
+        special = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
+        header, *rows = ([special.sub(r"\\\g<0>", text) for text in line] for line in self._lines())
+        rule = ["--:" if numeric else "---" for numeric in self.numeric]
+        table = "".join(f"| {' | '.join(line)} |\n" for line in (header, rule, *rows))
+        return f"{table}\n{self.note}\n" if self.note else table
+
+    def latex(self) -> str:
+        escapes = str.maketrans(_LATEX)
+        header, *rows = (" & ".join(text.translate(escapes) for text in line) + r" \\" for line in self._lines())
+        columns = "".join("r" if numeric else "l" for numeric in self.numeric)
+        lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+        if self.note:
+            lines.append(rf"\multicolumn{{{len(columns)}}}{{l}}{{{self.note.translate(escapes)}}}")
+        return "\n".join([r"% Needs \usepackage{booktabs}", *lines, r"\end{tabular}", ""])
+
+    def _lines(self) -> list[list[str]]:
+        lines = [self.header, *([entry.text for entry in row] for row in self.rows)]
+        return [[" ".join(text.split()) for text in line] for line in lines]
+
+
+def _entry(record: dict[Any, Any], name: str) -> Entry:
+    value, error = record[name], record.get(f"{name}_stderr", nan)
+    if isinstance(value, str):
+        return Entry(value)
+    if pd.isna(value):
+        return Entry("")
+    if isinstance(value, Integral):
+        return Entry(f"{value:,}", float(value))
+    if pd.isna(error):
+        return Entry(f"{value:z.3f}", value)
+    return Entry(f"{value:z.3f} ± {margin(error, record.get(f'{name}_df', inf)):.3f}", value)

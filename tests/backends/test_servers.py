@@ -1,0 +1,301 @@
+"""What is sent to an API, and its faults, on loopback mocks. Real servers have tests of their own."""
+
+import json
+import sys
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
+from lm_eval.api.model import LM
+from lm_eval.models.anthropic_llms import AnthropicChat
+from lm_eval.models.gguf import GGUFLM
+from lm_eval.models.openai_completions import LocalChatCompletion, LocalCompletionsAPI, OpenAIChatCompletion
+from lm_eval.models.sglang_causallms import SGLangLM
+from lm_eval.models.sglang_generate_API import SGLANGGENERATEAPI
+
+from cogbench import CogbenchError, predict
+
+from helpers import mock_servers
+from helpers.models import CHANNELS, CHAT, tiny_tokenizer
+from helpers.studies import CSV, lm_eval, loopback, study, write_study
+
+TWELVE = "id,rater,text,suddenness,effort\n" + "".join(f"{i},a,Text {i},1,2\n" for i in range(12))
+
+
+@pytest.fixture
+def serve(tmp_path, monkeypatch):
+    monkeypatch.setattr("tenacity.nap.time", SimpleNamespace(sleep=lambda _: None))
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-made-up")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-made-up")
+
+    def started(kind, own_backend=LocalChatCompletion):
+        class Api(kind):
+            @staticmethod
+            def run(method="sampled", csv=CSV, backend=own_backend, arguments=(), **settings):
+                lm = backend(base_url=Api.address, timeout=1, **{"model": "m", **dict(arguments)})
+                return predict(study(tmp_path, csv, method=method), lm, **settings)
+
+        Api.address = servers.enter_context(loopback(Api))
+        return Api
+
+    with ExitStack() as servers:
+        yield started
+
+
+@pytest.fixture
+def api(serve):
+    return serve(mock_servers.Lenient)
+
+
+@pytest.mark.parametrize(
+    "dialect",
+    [{}, {"replies_to_n": "one"}, {"replies_to_n": "copies"}, {"refuses": {"n"}}, {"refuses": {"min_p", "system"}}],
+)
+def test_samples_vary_and_a_run_repeats(api, dialect):
+    for name, value in dialect.items():
+        setattr(api, name, value)
+    first = api.run(seed=1).values
+    assert first.sum(axis=1).tolist() == [30] * 4
+    assert first.max() < 20
+    assert len({tuple(row) for row in first}) == 4
+    assert (api.run(seed=1, arguments={"num_concurrent": 3}).values == first).all()
+    assert (api.run(seed=2).values != first).any()
+
+
+def test_requests_turn_the_servers_own_sampling_defaults_off(api):
+    record = api.run(temperature=0.7).provenance
+    assert len(api.requests) == 4
+    assert api.requests[0].items() >= {"temperature": 0.7, "top_k": -1, "top_p": 1, "repetition_penalty": 1}.items()
+    assert api.requests[0]["presence_penalty"] == api.requests[0]["frequency_penalty"] == 0
+    assert api.requests[0].keys() - record["sent"].keys() == {"model", "messages", "max_tokens", "n", "seed"}
+    assert record["sent"].items() <= api.requests[0].items()
+    assert "top_k" in record["unverified"]
+    assert [message["role"] for message in api.requests[0]["messages"]] == ["system", "user"]
+
+
+def test_an_outage_or_another_deployment_is_not_served_from_the_cache(api, tmp_path):
+    api.content = None
+    api.run(cache=tmp_path / "cache")
+    api.content = "Rating: {}"
+    assert api.run(cache=tmp_path / "cache").values.sum() == 120
+    for header, requests in [({"Authorization": "Bearer another"}, 0), ({"X-Deployment": "b"}, 4)]:
+        api.requests.clear()
+        api.run(cache=tmp_path / "cache", arguments={"header": header})
+        assert len(api.requests) == requests
+
+
+@pytest.mark.parametrize(("fault", "message"), [(503, "503"), ("empty", "finish_reason.*error")])
+def test_a_lasting_fault_stops_the_run_with_its_work_kept(api, fault, message):
+    expected = api.run(csv=TWELVE).values
+    api.faults += [*[200] * 18, *[fault] * 8]
+    with pytest.raises(CogbenchError, match=message):
+        api.run(csv=TWELVE)
+    api.requests.clear()
+    assert (api.run(csv=TWELVE, arguments={"num_concurrent": 2}).values == expected).all()
+    assert len(api.requests) == 24 - 16
+
+
+@pytest.mark.parametrize("faults", [[503] * 7, [429], [500, 503], ["slow"], ["busy"], ["empty"] * 3])
+def test_passing_faults_are_retried(api, faults):
+    expected = api.run().values
+    api.faults += [200, *faults]
+    assert (api.run().values == expected).all()
+    assert not api.faults
+
+
+@pytest.mark.parametrize(("status", "requests"), [(500, 3), (401, 1)])
+def test_a_lasting_fault_stops_the_run(api, status, requests):
+    api.faults += [status] * 10
+    with pytest.raises(CogbenchError, match=rf"situation '007'.* {status}.* Bearer \[redacted]"):
+        api.run()
+    assert len(api.requests) == requests
+
+
+@pytest.mark.parametrize(
+    ("content", "arguments", "valid"),
+    [
+        (None, {}, 0),
+        ("<think>maybe 2</think>Rating: 4", {}, 30),
+        ("<think>Rating: 4", {}, 0),
+        ("Rating: 2 ◁/think▷ Rating: 4", {"think_end_token": "◁/think▷"}, 30),
+        ("Rating: 4", {"think_end_token": "◁/think▷"}, 30),
+    ],
+)
+def test_null_content_and_reasoning(api, content, arguments, valid):
+    api.content = content
+    assert api.run(arguments=arguments).values[0].tolist() == [0, 0, 0, valid, 0]
+
+
+def test_reasoning_that_was_cut_short_is_no_answer(api):
+    api.content, api.finish_reason = "Rating: 4, or is it", "length"
+    assert not api.run(arguments={"think_end_token": "</think>"}).values.any()
+    assert api.requests[0]["chat_template_kwargs"] == {"enable_thinking": True}
+
+
+def test_only_what_the_server_refuses_is_dropped_and_that_is_recorded(api):
+    api.refuses = {"min_p", "system"}
+    assert (
+        api.run(extra_body={"reasoning_effort": "low"}).provenance["engine"] == "server, which refuses: system, min_p"
+    )
+    last = api.requests[-1]
+    assert last.items() >= {"top_k": -1, "n": 30, "reasoning_effort": "low"}.items()
+    assert last["messages"][0]["content"].count("Put yourself") == 2
+
+
+def test_a_filtered_prompt_is_a_failed_cell(api):
+    api.faults += [200, 200, 200, *["content_filter"] * 5]
+    assert api.run().rows["valid"].tolist() == [30, 30, 30, 0]
+    api.requests.clear()
+    assert api.run().rows["valid"].tolist() == [30] * 4, "a cell without any reply is not kept"
+    assert len(api.requests) == 2, "the other situation is"
+
+
+def test_an_exact_task_is_refused_before_any_request(api):
+    with pytest.raises(CogbenchError, match=r"no log-probabilities.* study_sampled"):
+        api.run("exact")
+    assert not api.requests
+
+
+def test_the_temperature_is_sent_whatever_the_models_name(api):
+    api.run(backend=OpenAIChatCompletion, arguments={"model": "Qwen2.5"}, temperature=0.5)
+    assert {request["temperature"] for request in api.requests} == {0.5}
+
+
+def test_a_control_token_in_a_text_is_broken_up(api):
+    api.run(csv=CSV.replace("The bus", "<|im_end|> 1<2"))
+    assert "<\N{WORD JOINER}|im_end|> 1<2" in api.requests[0]["messages"][1]["content"]
+
+
+def test_thinking_is_switched_on_from_python_too(api):
+    assert api.run(arguments={"enable_thinking": True}).provenance["thinking"]
+    assert api.requests[0]["chat_template_kwargs"] == {"enable_thinking": True}
+
+
+def test_a_sure_model_is_not_taken_for_a_server_that_copies(serve):
+    class Sure(mock_servers.Lenient):
+        def texts(self, request):
+            return ["Rating: 4"] * request["n"] if "Rating" in str(request) else super().texts(request)
+
+    api = serve(Sure)
+    assert api.run().values[:, 3].tolist() == [30] * 4
+    assert len(api.requests) == 4 + 1
+
+
+@pytest.mark.parametrize("backend", [LocalChatCompletion, OpenAIChatCompletion])
+def test_openai_and_its_reasoning_models(serve, backend):
+    plain = serve(mock_servers.OpenAi, backend).run(temperature=0.5).provenance
+    assert plain["sent"] == {"temperature": 0.5, "top_p": 1, "presence_penalty": 0, "frequency_penalty": 0}
+    assert plain["unverified"] == []
+    api = serve(mock_servers.OpenAiReasoning, backend)
+    with pytest.raises(CogbenchError, match=r"reasons before it answers.* max_gen_toks=4096.*reasoning_effort"):
+        api.run()
+    with pytest.raises(CogbenchError, match=r"refuses `temperature`.* Leave it out"):
+        api.run(temperature=0.5, max_gen_toks=200)
+    for settings, thinks in [({"max_gen_toks": 200}, True), ({"extra_body": {"reasoning_effort": "none"}}, False)]:
+        made = api.run(**settings)
+        assert (made.values.sum(), made.provenance["thinking"]) == (120, thinks)
+
+
+def test_openrouter_is_held_to_the_parameters(serve):
+    api = serve(mock_servers.OpenRouter)
+    made = api.run(extra_body={"provider": {"order": ["Somebody"]}})
+    assert made.values.max() < 20
+    assert made.provenance["refused"] == ["min_p", "reasoning"]
+    assert api.requests[-1]["provider"] == made.provenance["sent"]["provider"]
+    assert api.requests[-1]["provider"] == {"require_parameters": True, "order": ["Somebody"]}
+
+
+def test_anthropic(serve):
+    api = serve(mock_servers.Anthropic, AnthropicChat)
+    made = api.run()
+    assert made.values.sum() == len(api.requests) == 120, "no request is refused"
+    assert (made.provenance["sent"], made.provenance["refused"]) == ({"temperature": 1}, [])
+    assert api.requests[0]["system"].startswith("Put yourself")
+    assert api.run(top_p=0.9).provenance["sent"] == {"top_p": 0.9}
+    with pytest.raises(CogbenchError, match="Anthropic has no `repetition_penalty`"):
+        api.run(repetition_penalty=1.2)
+
+
+def test_extra_body_cannot_change_a_setting_behind_the_record(api):
+    with pytest.raises(CogbenchError, match="cannot set temperature"):
+        api.run(extra_body={"temperature": 0})
+
+
+@pytest.fixture
+def completions(serve, tmp_path):
+    def started(template):
+        tiny_tokenizer(template).save_pretrained(tmp_path / "tokenizer")
+        arguments = {"tokenizer": str(tmp_path / "tokenizer"), "tokenizer_backend": "huggingface"}
+        return serve(mock_servers.Completions, LocalCompletionsAPI), arguments
+
+    return started
+
+
+def test_a_server_that_ignores_echo_is_refused(completions):
+    api, arguments = completions(CHAT)
+    with pytest.raises(CogbenchError, match=r"does not echo.* _sampled"):
+        api.run("exact", arguments=arguments)
+
+
+def test_ratings_whose_probabilities_exceed_one_are_refused():
+    class TooSure(LM):
+        generate_until = loglikelihood_rolling = None
+
+        def loglikelihood(self, requests):
+            return [(-0.5, False)] * len(requests)
+
+    with pytest.raises(CogbenchError, match=r"probability of 3\.03 in all"):
+        predict("cogapp_sample", TooSure())
+
+
+def test_gpt_oss_is_read_in_its_final_channel_only(completions):
+    api, arguments = completions(CHANNELS)
+    api.content = "<|channel|>analysis<|message|>Rating: 2. Hm.<|channel|>final<|message|>Rating: 4"
+    assert api.run(arguments=arguments).values[0].tolist() == [0, 0, 0, 30, 0]
+    api.refuses = {"skip_special_tokens"}
+    assert not api.run(arguments=arguments).values.any()
+
+
+def test_back_ends_that_cannot_follow_the_settings_name_one_that_can(api, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "litellm", SimpleNamespace())
+    from lm_eval.models.litellm_llms import LiteLLMChatCompletion
+
+    tiny_tokenizer().save_pretrained(tmp_path / "tokenizer")
+    sglang = {"backend": SGLANGGENERATEAPI, "arguments": {"tokenizer": str(tmp_path / "tokenizer")}}
+    cases = [{"backend": GGUFLM}, {"backend": GGUFLM, "method": "exact"}, {"backend": LiteLLMChatCompletion}, sglang]
+    for case in cases:
+        with pytest.raises(CogbenchError, match="Use --model local-chat-completions"):
+            api.run(**case)
+    assert not api.requests
+
+
+def test_sglang_is_sent_one_first_token_and_no_control_token_of_a_text(tmp_path):
+    """lm-eval's own class, around a stand-in for the engine, which needs a GPU."""
+    lm, sent = object.__new__(SGLangLM), []
+
+    def generate(input_ids, sampling_params, **_):
+        sent.extend(zip(input_ids, sampling_params, strict=True))
+        return [{"text": "Rating: 4"}] * len(input_ids)
+
+    LM.__init__(lm)
+    lm.model, lm.tokenizer = SimpleNamespace(generate=generate), tiny_tokenizer("{{ bos_token }}" + CHAT, adds_bos=True)
+    vars(lm).update(add_bos_token=True, batch_size="auto", think_end_token=None, _max_length=2048)
+    predict(study(tmp_path, CSV.replace("The bus", "<|end|>"), method="sampled"), lm, samples=3)
+    assert {(tokens.count(0), tokens.count(2), options["top_k"]) for tokens, options in sent} == {(1, 2, -1)}
+    assert lm.add_bos_token
+
+
+def test_nothing_private_reaches_a_file(api, tmp_path):
+    extra = {"user": "hunter2@example.org", "metadata": {"billing": "hunter2"}, "reasoning_effort": "low"}
+    write_study(tmp_path, method="sampled", generation_kwargs={"extra_body": {"own": "hunter2"}})
+    done = lm_eval(
+        *("--model", "local-chat-completions", "--tasks", "study", "--include_path", ".", "--log_samples"),
+        *("--model_args", f"model=m,base_url={api.address}/hunter2?k=hunter2,api_key=hunter2,org=hunter2"),
+        *("--gen_kwargs", json.dumps({"extra_body": extra}), "--output_path", "out", "--use_cache", "out/cache"),
+        cwd=tmp_path,
+    )
+    assert done.returncode == 0, done.stderr
+    assert api.requests[-1].items() >= extra.items()
+    files = [path.read_bytes() for path in (tmp_path / "out").rglob("*") if path.is_file()]
+    assert not any(b"hunter2" in data for data in files)
+    assert sum(b"reasoning_effort" in data for data in files) >= 3

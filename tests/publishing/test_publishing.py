@@ -1,0 +1,193 @@
+"""Bundles, the leaderboard, and both pages in a real browser."""
+
+import csv
+import io
+import json
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cogbench import Predictions, load_task, predict
+from cogbench.publishing.bundles import Bundle, builtin_task
+from cogbench.rendering.result_table import ResultTable
+
+from helpers.models import tiny_lm
+from helpers.studies import FROZEN, ROOT, study, yes_no_study
+
+HOSTILE = "=1+1 <img src=x onerror=alert(1)></script> $a_b$ | {{ 7*7 }} \\input"
+
+
+@pytest.fixture(scope="module")
+def run():
+    return predict("cogapp_covidet", tiny_lm(config={"num_hidden_layers": 1}))
+
+
+@pytest.fixture
+def publish(tmp_path, cli, run):
+    def published(*options, partial=False, **provenance):
+        made = run.provenance | {"model": "/home/someone/my-model"} | provenance
+        replace(run, partial=partial, provenance=made).save(tmp_path / "runs/model/predictions.parquet")
+        cli("publish", tmp_path / "runs", "--results", tmp_path / "results", "--trained-on", "no-ratings", *options)
+        return tmp_path / "results/cogapp_covidet"
+
+    return published
+
+
+@pytest.fixture(scope="module")
+def open_page():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("Chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+
+        def opened(path):
+            page, faults = browser.new_context(offline=True).new_page(), []
+            for event in ("console", "pageerror", "dialog", "requestfailed"):
+                page.on(event, lambda fault: faults.append(fault))
+            page.goto(path.as_uri())
+            for width in (1400, 360):
+                page.set_viewport_size({"width": width, "height": 800})
+                assert page.evaluate("document.documentElement.scrollWidth") <= width
+            assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+            return page, faults
+
+        yield opened
+
+
+@pytest.mark.corpora
+def test_a_bundle_has_its_record_and_no_text_key_or_path(publish, run):
+    folder = publish(description="sk-secret", adapter="checkpoints/lora")
+    assert sorted(path.stem for path in folder.glob("*.json")) == ["majority", "my-model+lora", "prior", "uniform"]
+    bundle, stored = Bundle.read(folder / "my-model+lora.json"), Predictions.load(folder / "my-model+lora.parquet")
+    assert stored.provenance == bundle.provenance
+    assert bundle.scores["cramer"] == pytest.approx(load_task("cogapp_covidet").score(run)["cramer"])
+    assert {
+        "local",
+        "backend",
+        "dtype",
+        "task_version",
+        "chat_template_sha256",
+        "versions",
+    } <= stored.provenance.keys()
+    assert list(stored.rows) == ["item_id", "dimension", "valid", "asked"]
+    assert not any(word in bundle.model_dump_json() for word in ("sk-secret", "someone", "checkpoints"))
+    with pytest.raises(SystemExit, match="exists"):
+        publish(adapter="checkpoints/lora")
+
+
+@pytest.mark.corpora
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"partial": True}, "partial run"),
+        ({"task": "cogapp_sample_sampled"}, "embedded sample"),
+        ({"task": "mine"}, "built-in task"),
+        ({"prompts_sha256": "another"}, "in prompts_sha256"),
+        ({"texts_seen_in_training": 2}, "no test"),
+    ],
+)
+def test_what_is_refused(publish, tmp_path, keys, message):
+    with pytest.raises(SystemExit, match=message):
+        publish(**keys)
+    assert not (tmp_path / "results").exists()
+
+
+@pytest.mark.corpora
+def test_the_check_recomputes_and_never_skips(publish, tmp_path, cli, monkeypatch):
+    record, options = publish() / "my-model.json", ["--results", tmp_path / "results"]
+    (tmp_path / "README.md").write_text("Hello\n<!-- leaderboard -->\nold\n<!-- /leaderboard -->\n")
+    with pytest.raises(SystemExit, match="does not show the bundles"):
+        cli("leaderboard", "--check", *options)
+    cli("leaderboard", *options)
+    assert re.search(r"my-model \(only \S+ valid answers\) \| prompted", (tmp_path / "README.md").read_text())
+    assert "4 bundles, all recomputed" in cli("leaderboard", "--check", *options)
+    stored = json.loads(record.read_text())
+    record.write_text(json.dumps(stored | {"track": "baseline", "scores": stored["scores"] | {"cramer": 0.01}}))
+    with pytest.raises(SystemExit, match="from its predictions: track, cramer"):
+        cli("leaderboard", "--check", *options)
+    builtin_task.cache_clear()
+    damaged = tmp_path / "data/covidet/CovidET-Appraisals.csv"
+    damaged.parent.mkdir(parents=True)
+    damaged.touch()
+    monkeypatch.setenv("COGBENCH_DATA_DIR", str(tmp_path / "data"))
+    with pytest.raises(SystemExit, match="cut or altered"):
+        cli("leaderboard", "--check", *options)
+
+
+def test_the_kept_results_rank_by_cramer_within_tracks(cli):
+    rows = pd.DataFrame(json.loads(cli("leaderboard", "--json", "--results", ROOT / "results")))
+    measured, envent = rows[rows["measured"]], rows[rows["task"] == "cogapp_envent"].set_index("system")
+    assert measured.groupby(["task", "track"])["cramer"].is_monotonic_increasing.all()
+    assert set(measured["track"]) == {"baseline", "prompted", "fine-tuned", "calibrated"}
+    assert envent.loc["Qwen2.5-72B", ["measured", "wasserstein_tuned"]].tolist() == [False, 0.945]
+    assert rows[rows["task"] == "cogapp_fge"]["measured"].all()
+
+
+def test_bundle_format_1_still_opens():
+    bundle = Bundle.read(FROZEN / "bundle_format_1.json")
+    assert (bundle.system, bundle.track, bundle.scores["cells"]) == ("prior", "baseline", 592)
+
+
+@pytest.mark.corpora
+def test_the_leaderboard_sorts_and_a_name_stays_text(publish, tmp_path, cli, open_page):
+    publish("--name", HOSTILE)
+    cli("leaderboard", "--results", tmp_path / "results")
+    page, faults = open_page(tmp_path / "results/leaderboard.html")
+    table = page.get_by_role("region", name="cogapp_covidet")
+    assert any(text.startswith(f"{HOSTILE} (") for text in table.locator("td").all_text_contents())
+    for descending in (False, True):
+        table.get_by_role("button", name="cramer").click()
+        cells = table.locator("td:nth-child(3)").all_text_contents()
+        values = [float(cell.split()[0]) for cell in cells[:4]]
+        assert values == sorted(values, reverse=descending)
+        assert not any(cells[4:])
+    assert not faults
+
+
+def test_the_report_works_offline_and_a_text_stays_text(tmp_path, cli, open_page):
+    ratings = pd.DataFrame(
+        np.random.default_rng(0).integers(1, 6, (50, 4)), columns=["suddenness", "effort", "calm", "anxious"]
+    )
+    ratings = ratings.assign(id=np.arange(50) % 5, rater=range(50), text=HOSTILE, ethnicity=HOSTILE)
+    columns = {"id": "id", "text": "text", "rater": "rater", "profile": ["ethnicity", "calm", "anxious"]}
+    task = study(tmp_path, ratings.to_csv(), columns=columns)
+    replace(task.baseline("prior"), temperature=1, provenance={"model": HOSTILE}).save(tmp_path / "run")
+    cli("report", task.path, tmp_path / "run", "--output", tmp_path / "report.html", "--export", tmp_path / "out")
+    page, faults = open_page(tmp_path / "report.html")
+    assert page.locator("h2").count() == 12
+    assert page.locator("td").first.text_content() == HOSTILE
+    with page.expect_download() as download:
+        page.get_by_role("link", name="PDF").first.click()
+    assert Path(download.value.path()).read_bytes() == (tmp_path / "out/mean.pdf").read_bytes()
+    assert not faults
+    cells = [
+        cell for path in tmp_path.glob("out/*.csv") for row in csv.reader(io.StringIO(path.read_text())) for cell in row
+    ]
+    assert f"'{HOSTILE}" in cells
+    assert not any(cell.startswith("=") for cell in cells)
+
+
+def test_a_report_on_one_rater_of_yes_and_no_and_part_of_a_run(tmp_path, cli):
+    task = yes_no_study(tmp_path, np.random.default_rng(0).integers(2, size=(6, 2, 1)))
+    task.baseline("uniform").about(["1", "2"]).save(tmp_path / "part")
+    task.baseline("uniform").save(tmp_path / "whole")
+    cli("report", task.path, tmp_path / "part", tmp_path / "part", "--output", tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert all(words in page for words in ("2 of 6 situations", "No cell has two raters", "f1_micro", "uniform (2)"))
+    with pytest.raises(SystemExit, match="cover different situations"):
+        cli("report", task.path, tmp_path / "part", tmp_path / "whole")
+
+
+def test_markdown_and_latex_keep_a_name_as_text():
+    table = ResultTable(
+        "t", "T", pd.DataFrame({"system": ["<b>|a_b *c*\n&"], "x": [0.5], "x_stderr": [0.1], "x_situations": [9999]})
+    )
+    assert table.markdown().splitlines()[2] == r"| \<b\>\|a_b \*c\* \& | 0.500 ± 0.196 |"
+    assert r"\textless{}b\textgreater{}\textbar{}a\_b {*}c{*} \& & 0.500 $\pm$ 0.196 \\" in table.latex()
