@@ -47,7 +47,7 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session")
 def tiny_folder(tmp_path_factory):
     """A tiny random chat model, saved for commands that load one by name."""
-    from models import tiny_lm
+    from helpers.models import tiny_lm
 
     folder, lm = tmp_path_factory.mktemp("tiny"), tiny_lm()
     lm.model.save_pretrained(folder)
@@ -57,7 +57,7 @@ def tiny_folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def encoder(tmp_path_factory):
-    from models import save_tiny_encoder
+    from helpers.models import save_tiny_encoder
 
     return save_tiny_encoder(tmp_path_factory.mktemp("deberta"))
 
