@@ -69,20 +69,22 @@ def leaderboard(
     replace: Replace = False,
     as_json: AsJson = False,
 ) -> None:
-    """Build the leaderboard's page, and its tables in the README."""
+    """Build the leaderboard's page, leaderboard.md in --results, and its top rows in the README."""
     if refresh and (check or as_json):
         raise CogbenchError("--refresh writes bundles, and --check and --json write nothing. Run them one by one.")
 
     from cogbench.files import read_text, write_text
     from cogbench.outputs import Outputs, is_page
     from cogbench.publishing import bundles, ranking
-    from cogbench.rendering.leaderboard import page, with_tables
+    from cogbench.rendering.leaderboard import GENERATED, markdown, page, with_top_rows
 
     paths = bundles.bundle_paths(results)
     output, readme = output or results / "leaderboard.html", results.resolve().parent / "README.md"
+    tables = results / "leaderboard.md"
     if not (check or as_json):
         outputs = Outputs([readme, *paths, *(path.with_suffix(".parquet") for path in paths)], replace=replace)
         outputs.check(output, partial(is_page, title="cogbench leaderboard"), suffixes=(".html", ".htm"))
+        outputs.check(tables, lambda path: read_text(path).startswith(GENERATED), "--results")
     for path in paths:
         if check:
             bundles.verify(path)
@@ -98,9 +100,9 @@ def leaderboard(
     if as_json:
         print(json.dumps(rows, indent=2))
         return
-    files = {output: page(rows)}
+    files = {output: page(rows), tables: markdown(rows)}
     if readme.is_file():
-        files[readme] = with_tables(read_text(readme), rows)
+        files[readme] = with_top_rows(read_text(readme), rows)
     for path, text in files.items():
         if not path.is_file() or path.read_text(encoding="utf-8-sig", errors="replace") != text:
             if check:

@@ -23,6 +23,7 @@ from cogbench.spec.schema import MethodName
 from cogbench.task import Task, list_tasks, load_task
 
 FORMAT_VERSION = 1
+MAIN_BOARD = "cogapp_envent"
 # How standard errors are computed: 1 counted situations alone, and 2 counts raters too.
 STDERR_VERSION = 2
 _ALWAYS_SCORED = (*CELL_METRICS, "cramer_stderr", "skill", "valid_rate", "failed_cells")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cogbench.errors import CogbenchError
 from cogbench.provenance import Provenance
-from cogbench.publishing.bundles import Bundle, board_of, builtin_task, builtin_tasks, bundle_paths
+from cogbench.publishing.bundles import MAIN_BOARD, Bundle, board_of, builtin_task, builtin_tasks, bundle_paths
 from cogbench.publishing.row_names import ScoreRow, label, remarks_on
 from cogbench.publishing.systems import Track, is_pinned, is_same_model, names_of, system_of
 from cogbench.scoring.summary import HIGHER_IS_BETTER
@@ -42,7 +42,7 @@ def leaderboard(folder: Path) -> list[ScoreRow]:
     def place(row: ScoreRow) -> tuple[Any, ...]:
         board, known = board_of(row["task"]), row["cramer"] is not None
         figure = row["cramer"] if known else row["wasserstein"] or row["wasserstein_tuned"] or 0
-        return board != "cogapp_envent", board, get_args(Track).index(row["track"]), not known, figure
+        return board != MAIN_BOARD, board, get_args(Track).index(row["track"]), not known, figure
 
     return sorted((row | {"label": label(row)} for row in rows), key=place)
 

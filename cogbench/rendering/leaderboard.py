@@ -1,32 +1,36 @@
-"""The leaderboard, as a page and as a part of the README."""
+"""The leaderboard in its three forms: a sortable page, a Markdown file, and a short table in the README."""
 
 import re
 from itertools import groupby
 
-from cogbench.publishing.bundles import board_of
+from cogbench.publishing.bundles import MAIN_BOARD, board_of
 from cogbench.publishing.row_names import ScoreRow
 from cogbench.rendering.html import render
+from cogbench.rendering.result_table import ResultTable
 from cogbench.rendering.score_table import READING_THE_SCORES, score_table
+from cogbench.scoring.metrics import METRICS
 
+GENERATED = "<!-- Written by `cogbench leaderboard`. Do not edit. -->"
 _IN_README = re.compile(r"(?<=<!-- leaderboard -->\n).*?(?=<!-- /leaderboard -->)", re.DOTALL)
 
 
 def page(rows: list[ScoreRow]) -> str:
-    tables = [score_table(board, board, own) for board, own in _boards(rows).items()]
-    return render("leaderboard.html", tables=tables, text=READING_THE_SCORES)
+    return render("leaderboard.html", tables=_tables(rows), text=READING_THE_SCORES)
 
 
-def with_tables(readme: str, rows: list[ScoreRow]) -> str:
-    """Between its two marks: the first board, and the other measured ones folded."""
-    metrics = ("cramer", "skill", "f1_micro", "wasserstein", "wasserstein_tuned")
-    parts = [
-        f"<details{'' if number else ' open'}><summary>{board}</summary>\n\n"
-        f"{score_table(board, board, [row | {'source': None} for row in own], metrics).markdown()}\n</details>\n"
-        for number, (board, own) in enumerate(_boards(rows).items())
-        if any(row["measured"] for row in own)
-    ]
-    return _IN_README.sub(lambda _: "".join(parts), readme)
+def markdown(rows: list[ScoreRow]) -> str:
+    tables = "".join(f"\n## {table.title}\n\n{table.markdown()}" for table in _tables(rows))
+    return f"{GENERATED}\n# Leaderboard\n\n{READING_THE_SCORES}\n{tables}"
 
 
-def _boards(rows: list[ScoreRow]) -> dict[str, list[ScoreRow]]:
-    return {board: list(own) for board, own in groupby(rows, lambda row: board_of(row["task"]))}
+def with_top_rows(readme: str, rows: list[ScoreRow]) -> str:
+    """Fill the README between its two marks with the main board's best measured and best reported row of each track."""
+    ranked = [row | {"source": None} for row in rows if board_of(row["task"]) == MAIN_BOARD]
+    ranked = [row for row in ranked if row["measured"] or row["track"] != "baseline"]
+    best = [next(own) for _, own in groupby(ranked, lambda row: (row["track"], row["measured"]))]
+    table = score_table(MAIN_BOARD, MAIN_BOARD, best, tuple(name for name in METRICS if METRICS[name].headline))
+    return _IN_README.sub(lambda _: table.markdown(), readme)
+
+
+def _tables(rows: list[ScoreRow]) -> list[ResultTable]:
+    return [score_table(board, board, list(own)) for board, own in groupby(rows, lambda row: board_of(row["task"]))]

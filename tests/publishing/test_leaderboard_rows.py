@@ -97,9 +97,8 @@ def test_every_setting_that_is_not_the_default_is_a_row_of_its_own(board):
     }
     board.publish(*(board.run(**provenance) for provenance in cases.values()))
     assert board.labels() == sorted(f"llama-8b{said}" for said in cases)
-    (readme := board.folder / "README.md").write_text("<!-- leaderboard -->\n<!-- /leaderboard -->\n")
     board.build()
-    for path in (readme, board.results / "leaderboard.html"):
+    for path in (board.results / "leaderboard.md", board.results / "leaderboard.html"):
         assert all(f"llama-8b{said}" in path.read_text() for said in cases)
 
 

@@ -106,7 +106,8 @@ def test_the_check_recomputes_and_never_skips(publish, tmp_path, cli, monkeypatc
     with pytest.raises(SystemExit, match="does not show the bundles"):
         cli("leaderboard", "--check", *options)
     cli("leaderboard", *options)
-    assert re.search(r"my-model \(only \S+ valid answers\) \| prompted", (tmp_path / "README.md").read_text())
+    tables = (tmp_path / "results/leaderboard.md").read_text()
+    assert re.search(r"my-model \(only \S+ valid answers\) \| prompted", tables)
     assert "4 bundles, all recomputed" in cli("leaderboard", "--check", *options)
     stored = json.loads(record.read_text())
     record.write_text(json.dumps(stored | {"track": "baseline", "scores": stored["scores"] | {"cramer": 0.01}}))
@@ -128,6 +129,22 @@ def test_the_kept_results_rank_by_cramer_within_tracks(cli):
     assert set(measured["track"]) == {"baseline", "prompted", "fine-tuned", "calibrated"}
     assert envent.loc["Qwen2.5-72B", ["measured", "wasserstein_tuned"]].tolist() == [False, 0.945]
     assert rows[rows["task"] == "cogapp_fge"]["measured"].all()
+
+
+def test_the_readme_gets_the_best_row_of_each_track_and_a_stranger_file_is_kept(tmp_path, cli):
+    results = shutil.copytree(ROOT / "results", tmp_path / "results")
+    (readme := tmp_path / "README.md").write_text("Hello\n<!-- leaderboard -->\nold\n<!-- /leaderboard -->\nBye\n")
+    (results / "leaderboard.md").write_text("My notes.\n")
+    with pytest.raises(SystemExit, match=r"leaderboard\.md exists"):
+        cli("leaderboard", "--results", results)
+    cli("leaderboard", "--results", results, "--replace")
+    rows = pd.DataFrame(json.loads(cli("leaderboard", "--json", "--results", results)))
+    best = rows[rows["task"] == "cogapp_envent"].groupby("track")["cramer"].min()
+    lines = readme.read_text().splitlines()
+    assert (lines[0], lines[-1]) == ("Hello", "Bye")
+    measured = [line.split(" | ")[1:3] for line in lines if line.startswith("|") and "±" in line]
+    assert {track: float(cramer.split()[0]) for track, cramer in measured} == best.round(3).to_dict()
+    assert all(label in (results / "leaderboard.md").read_text() for label in rows["label"])
 
 
 def test_bundle_format_1_still_opens():

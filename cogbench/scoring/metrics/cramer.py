@@ -33,5 +33,6 @@ METRICS = [
         "The squared distance between the system's CDF and that of people like the raters, where 0 is perfect.",
         cramer,
         fewest_raters=2,
+        headline=True,
     )
 ]

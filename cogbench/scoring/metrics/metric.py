@@ -28,6 +28,7 @@ class Metric:
         fewest_raters: a cell with fewer is not scored. The functions still get its panels, and panels of one rater.
         tuned: whether it is measured at each fold's best temperature.
         counts_raters: False if other raters would not change it.
+        headline: whether it is shown where there is room for only a few metrics, as in the README.
     """
 
     name: str
@@ -39,3 +40,4 @@ class Metric:
     fewest_raters: int = 1
     tuned: bool = False
     counts_raters: bool = True
+    headline: bool = False

@@ -10,6 +10,7 @@ AS_RUN = [
         "wasserstein",
         "The expected earth mover's distance between the raters and as many ratings from the system.",
         Panels.wasserstein,
+        headline=True,
     ),
     Metric(
         "mean_mae",

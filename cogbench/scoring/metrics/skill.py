@@ -16,5 +16,6 @@ METRICS = [
         higher_is_better=True,
         divisor=ignoring_text,
         fewest_raters=2,
+        headline=True,
     )
 ]
