@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from cogbench.arrays import Floats, Ints
-from cogbench.scoring.cell_scores import CELL_METRICS, PANEL_METRICS, CellScores
-from cogbench.scoring.metrics import METRICS
+from cogbench.scoring.cell_scores import CellScores
+from cogbench.scoring.metrics import Metric
 from cogbench.scoring.panel_metrics import mean_and_variance
 from cogbench.scoring.panels import Panels
 from cogbench.scoring.summary import TEMPERATURES, Evaluation
@@ -16,7 +16,7 @@ from cogbench.survey import Survey
 
 
 def scores_by(system: Evaluation, groups: pd.CategoricalIndex) -> pd.DataFrame:
-    """`groups` has an entry per cell."""
+    """The scores of each group of cells. `groups` names the group of every cell."""
     rows = {}
     for name in groups.remove_unused_categories().categories:
         cells = np.asarray(groups == name)
@@ -29,7 +29,11 @@ def dimensions(system: Evaluation) -> pd.CategoricalIndex:
 
 
 def consensus(system: Evaluation) -> pd.CategoricalIndex:
-    """People agree up to a quarter of the largest possible standard deviation, and split from half of it."""
+    """Sort the cells by how much their raters agree.
+
+    Raters agree if their standard deviation is at most a quarter of the largest possible, and split if it is at least
+    half of it. A cell with one rater is in no group.
+    """
     spread = (_human_moments(system)[1] / ((system.survey.scale.size - 1) / 2) ** 2).round(9)
     codes = np.where(system.aligned.human.sum(axis=1) > 1, (spread > 1 / 4**2).astype(int) + (spread >= 1 / 2**2), -1)
     return _named(codes, ["agree", "between", "split"])
@@ -47,7 +51,7 @@ def moments_by_dimension(system: Evaluation, *, people: bool = False) -> pd.Data
 
 
 def shares_by_dimension(system: Evaluation, *, people: bool = False) -> pd.DataFrame:
-    """Figures A1 and A2."""
+    """Figures A1 and A2: the share of each rating, averaged over situations."""
     shares = human_shares(system) if people else system.cells.pooled_probabilities()
     frame = pd.DataFrame(shares, columns=[str(rating) for rating in system.survey.scale.ratings])
     return frame.groupby(dimensions(system), observed=True).mean()
@@ -61,35 +65,39 @@ def modality(survey: Survey) -> pd.DataFrame:
 
 
 def temperature_curve(system: Evaluation) -> pd.DataFrame:
-    """Table A5."""
-    rows = []
+    """Table A5: the scores at each temperature."""
+    rows, metrics = [], _cell_means(system)
     for value in TEMPERATURES:
         panels = Panels(system.survey, CellScores(system.aligned, value))
-        per_cell = {name: panels.measure(METRICS[name].per_cell, METRICS[name].fewest_raters) for name in CELL_METRICS}
+        per_cell = {name: panels.measure(metric.per_cell, metric.fewest_raters) for name, metric in metrics.items()}
         rows.append(pd.DataFrame(per_cell).mean())
     return pd.DataFrame(rows, TEMPERATURES)
 
 
 def metric_correlations(system: Evaluation) -> pd.DataFrame:
-    """Table A9, which does not say whether its points are dimensions or cells."""
-    cells = pd.DataFrame(system.per_cell, columns=CELL_METRICS)
+    """Table A9. The paper does not say whether it correlates over dimensions or cells, so this gives both."""
+    cells = pd.DataFrame(system.per_cell, columns=list(_cell_means(system)))
     over = {
         "over dimensions": cells.groupby(system.aligned.dimension).mean().corr(min_periods=3),
         "over cells": cells.corr(),
     }
-    pairs = list(combinations((*PANEL_METRICS[::-1], CELL_METRICS[0]), 2))
+    pairs = list(combinations(cells.columns[::-1], 2))
     values = {name: [matrix.loc[pair] for pair in pairs] for name, matrix in over.items()}
     return pd.DataFrame(values, [" with ".join(pair) for pair in pairs])
 
 
 def worst_situations(system: Evaluation, situations: int, cells_each: int) -> list[tuple[float, Ints]]:
-    """Each one's mean `wasserstein`, and its worst cells."""
+    """The situations with the highest mean `wasserstein`. Returns that mean and the worst cells of each."""
     distances = pd.Series(system.per_cell["wasserstein"])
     means = distances.groupby(system.aligned.situation).mean().nlargest(situations)
     return [
         (mean, distances[system.aligned.situation == situation].nlargest(cells_each).index.to_numpy())
         for situation, mean in means.items()
     ]
+
+
+def _cell_means(system: Evaluation) -> dict[str, Metric]:
+    return {name: metric for name, metric in system.metrics.items() if metric.is_cell_mean}
 
 
 def _human_moments(system: Evaluation) -> Floats:

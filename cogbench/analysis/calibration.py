@@ -17,6 +17,7 @@ from cogbench.files import json_hash, read_versioned, write_text
 from cogbench.predictions import Predictions
 from cogbench.scoring.alignment import Aligned, align
 from cogbench.scoring.cell_scores import CellScores
+from cogbench.scoring.ranked_probability import ranked_probability_scores
 from cogbench.scoring.ties import check_questions
 from cogbench.survey import Dimension, Scale, Survey
 from cogbench.tables.values import text_key
@@ -203,13 +204,8 @@ def _cross_fitted(features: Floats, counts: Floats, fold: Ints) -> tuple[list[fl
         training, weights = without(*pair), None
         for step, penalty in enumerate(PENALTIES):
             weights = fit_weights(*training, penalty, weights)
-            by_unit = _ranked_scores(np.exp(log_probabilities(features, weights)), counts)
+            scores = ranked_probability_scores(np.exp(log_probabilities(features, weights)).mT)
+            by_unit = (scores.mT * counts).sum(axis=(0, 1))
             losses[pair, pair[::-1], step] = np.bincount(fold, by_unit)[[*pair[::-1]]]
     chosen = [PENALTIES[int(np.argmin(total))] for total in (*losses.sum(axis=1), losses.sum(axis=(0, 1)))]
     return chosen, [fit_weights(*without(number), penalty) for number, penalty in enumerate(chosen)]
-
-
-def _ranked_scores(probabilities: Floats, counts: Floats) -> Floats:
-    """Each unit's ranked probability score, up to a constant."""
-    predicted, at_most = probabilities.cumsum(axis=1), counts.cumsum(axis=1)
-    return np.asarray((at_most[:, -1:] * predicted**2 - 2 * predicted * at_most).sum(axis=(0, 1)))

@@ -11,10 +11,11 @@ from cogbench.arrays import Floats
 from cogbench.engines.out_of_memory import with_less_memory
 from cogbench.errors import CogbenchError, excerpt
 from cogbench.finetune.network import Network
-from cogbench.finetune.objectives import per_rating, ranked_probability_scores, squared_errors
+from cogbench.finetune.objectives import per_rating, squared_errors
 from cogbench.finetune.splits import Example
 from cogbench.internals.torch import fast_linear
 from cogbench.scoring.cell_scores import at_temperature
+from cogbench.scoring.ranked_probability import ranked_probability_scores
 
 
 def distributions(network: Network, texts: Sequence[str], profiles: Sequence[str]) -> tuple[Floats, NDArray[np.bool_]]:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from cogbench.errors import CogbenchError
 from cogbench.finetune.recipe import Recipe, Vae
+from cogbench.scoring.ranked_probability import ranked_probability_scores
 
 
 def gaussian_targets(points: int, sigma: float) -> Tensor:
@@ -25,12 +26,6 @@ def bimodal_targets(points: int) -> Tensor:
         raise CogbenchError("`objective: lsm_bimodal` needs a scale of four points or more.")
     half = gaussian_targets(points, 0.5) / 2
     return half + half[[k + 2 if k < (points - 1) / 2 else k - 2 for k in range(points)]]
-
-
-def ranked_probability_scores(probabilities: Tensor) -> Tensor:
-    """The last axis becomes: the score if the rating were k."""
-    steps = probabilities.new_ones(2 * probabilities.shape[-1:]).triu()
-    return (probabilities.cumsum(-1)[..., None, :] - steps).square().sum(-1)
 
 
 def squared_errors(means: Tensor, points: int) -> Tensor:

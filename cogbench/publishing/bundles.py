@@ -17,8 +17,9 @@ from cogbench.predictions import Predictions
 from cogbench.prompting.questionnaire import prompts_hash
 from cogbench.provenance import Provenance
 from cogbench.publishing.systems import Track, record_of, track_of
-from cogbench.scoring.cell_scores import CELL_METRICS
+from cogbench.scoring.metrics import METRICS
 from cogbench.scoring.summary import Evaluation
+from cogbench.scoring.uncertainty import SUFFIXES
 from cogbench.spec.schema import MethodName
 from cogbench.task import Task, list_tasks, load_task
 
@@ -26,9 +27,8 @@ FORMAT_VERSION = 1
 MAIN_BOARD = "cogapp_envent"
 # How standard errors are computed: 1 counted situations alone, and 2 counts raters too.
 STDERR_VERSION = 2
-_ALWAYS_SCORED = (*CELL_METRICS, "cramer_stderr", "skill", "valid_rate", "failed_cells")
-# Some figures are seeded estimates, and another NumPy may draw other numbers.
-_TOLERANCES = {"mean_mae": 1e-3, "var_mae": 1e-3}
+# Every bundle of format 1 has these. The list must not follow the registry, or a new metric would fail older bundles.
+_REQUIRED = ("cramer", "cramer_stderr", "skill", "wasserstein", "mean_mae", "var_mae", "valid_rate", "failed_cells")
 
 
 class Bundle(BaseModel):
@@ -69,10 +69,10 @@ def bundle_paths(folder: Path) -> list[Path]:
 
 
 def write_bundle(path: Path, run: Predictions, system: str) -> Path:
-    """The record comes last and holds the other file's hash, so half a bundle never passes for a whole one."""
+    """Write the Predictions and then the record. The record holds their hash, so a half-written bundle is noticed."""
     values: Any = run.values.astype(np.float32)
     task = builtin_task(run.provenance["task"])
-    # An older version of the task may have asked otherwise.
+    # Only a run of today's version of the task is known to have been asked today's questions.
     if not run.dimensions and run.provenance["task_version"] == task.spec.metadata.version:
         run = run.tied_to(task.survey)
     replace(run, values=values, provenance=record_of(run).to_dict()).save(stored := path.with_suffix(".parquet"))
@@ -81,17 +81,13 @@ def write_bundle(path: Path, run: Predictions, system: str) -> Path:
 
 
 def verify(path: Path) -> None:
-    """Recompute a bundle from its predictions. Data that cannot be had is an error, like any other."""
+    """Recompute a bundle from its predictions. Raise an error if it differs, or if the data is unavailable."""
     bundle = Bundle.read(path)
     fresh = _bundle(path.with_suffix(".parquet"), _stored_run(path), bundle.system)
     compared = [key for key in Bundle.model_fields if key not in ("scores", "stderr_version")]
     differing = [key for key in compared if getattr(fresh, key) != getattr(bundle, key)]
-    # A later release may add metrics, which an older bundle lacks.
-    for key in filter(bundle.still_holds, dict.fromkeys([*_ALWAYS_SCORED, *bundle.scores])):
-        ours, theirs = fresh.scores.get(key), bundle.scores.get(key)
-        tolerance = _TOLERANCES.get(key.removesuffix("_stderr").removesuffix("_tuned"), 1e-6)
-        if ours != theirs and (ours is None or theirs is None or not math.isclose(ours, theirs, abs_tol=tolerance)):
-            differing.append(key)
+    scored = filter(bundle.still_holds, dict.fromkeys([*_REQUIRED, *bundle.scores]))
+    differing += [key for key in scored if not _agree(key, fresh.scores.get(key), bundle.scores.get(key))]
     if differing:
         raise CogbenchError(f"{path} does not follow from its predictions: {listing(differing)}. Publish it again.")
 
@@ -114,7 +110,7 @@ def task_identity(task: Task) -> dict[str, Any]:
 
 
 def check_publishable(run: Predictions, *, is_published: bool = False) -> None:
-    """A bundle that is published outlasts its task's version. Its row says so."""
+    """Refuse a run that others could not check. One that `is_published` may be of an older version of its task."""
     made, source = run.provenance, run.source
     name = str(made.get("task", ""))
     if name.startswith("cogapp_sample"):
@@ -139,6 +135,16 @@ def check_publishable(run: Predictions, *, is_published: bool = False) -> None:
 def _prompts_sha256(name: str) -> str:
     task = builtin_task(name)
     return json_hash([prompts_hash(task.questionnaire.about(i)) for i in task.first_situations(None)])
+
+
+def _agree(key: str, ours: float | None, theirs: float | None) -> bool:
+    """Whether two values of a score are equal, up to what can differ between machines."""
+    if ours is None or theirs is None:
+        return ours is theirs
+    is_seeded = any(key == name + suffix for name in METRICS if METRICS[name].seeded for suffix in SUFFIXES)
+    if key.endswith("_df"):
+        return math.isclose(ours, theirs, rel_tol=0.05 if is_seeded else 1e-4)
+    return math.isclose(ours, theirs, abs_tol=1e-3 if is_seeded else 1e-6)
 
 
 def _stored_run(path: Path) -> Predictions:

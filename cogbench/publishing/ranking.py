@@ -11,20 +11,21 @@ from cogbench.provenance import Provenance
 from cogbench.publishing.bundles import MAIN_BOARD, Bundle, board_of, builtin_task, builtin_tasks, bundle_paths
 from cogbench.publishing.row_names import ScoreRow, label, remarks_on
 from cogbench.publishing.systems import Track, is_pinned, is_same_model, names_of, system_of
-from cogbench.scoring.summary import HIGHER_IS_BETTER
+from cogbench.scoring.metrics import HEADLINE, METRICS
+from cogbench.scoring.uncertainty import SUFFIXES
 
-_NO_FIGURES = {name + suffix: None for name in HIGHER_IS_BETTER for suffix in ("", "_stderr")}
+_NO_FIGURES = {name + suffix: None for name in METRICS for suffix in SUFFIXES}
 
 
 def reported() -> list[ScoreRow]:
-    """A figure stands in the column that it is comparable with: an LLM's best temperature under `_tuned`."""
+    """The papers' figures. An LLM's figure at its best temperature goes in the `_tuned` column."""
     table = pd.read_csv(Path(__file__).with_name("reported.csv"))
     stated: list[Any] = [row.dropna().to_dict() for _, row in table.iterrows()]
     return [_row(row["system"], row["task"], row["track"], row["method"], measured=False) | row for row in stated]
 
 
 def leaderboard(folder: Path) -> list[ScoreRow]:
-    """By board and track. Within those by `cramer`, which the papers do not report, so their rows come last."""
+    """All rows, ordered by board, by track and by `cramer`. The papers report no `cramer`, so their rows come last."""
     bundles = {path: Bundle.read(path) for path in bundle_paths(folder)}
     namesakes = defaultdict(list)
     for bundle in bundles.values():
@@ -40,15 +41,15 @@ def leaderboard(folder: Path) -> list[ScoreRow]:
             row["notes"].append(Path(row["bundle"]).name)
 
     def place(row: ScoreRow) -> tuple[Any, ...]:
-        board, known = board_of(row["task"]), row["cramer"] is not None
-        figure = row["cramer"] if known else row["wasserstein"] or row["wasserstein_tuned"] or 0
-        return board != MAIN_BOARD, board, get_args(Track).index(row["track"]), not known, figure
+        board, track = board_of(row["task"]), get_args(Track).index(row["track"])
+        distances = [row[name] for name in HEADLINE if row[name] is not None and not METRICS[name].higher_is_better]
+        return board != MAIN_BOARD, board, track, row[HEADLINE[0]] is None, distances[:1]
 
     return sorted((row | {"label": label(row)} for row in rows), key=place)
 
 
 def _measured(path: Path, bundle: Bundle, namesakes: list[Provenance]) -> ScoreRow:
-    """`namesakes` are the records of all bundles with this one's name. The row says how its model differs."""
+    """A bundle's row. If other bundles have the same name (`namesakes`), the row says how its model differs."""
     if bundle.task not in builtin_tasks():
         raise CogbenchError(f"{path} is a bundle of {bundle.task}, which is not built in. Upgrade cogbench.")
     record, system = bundle.record, bundle.system

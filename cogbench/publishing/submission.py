@@ -46,7 +46,7 @@ def find_runs(run: Path) -> list[Path]:
         try:
             configs = json.loads(read_text(run))["configs"].values()
             found = [run.parent / config["cogbench"]["predictions"] for config in configs if "cogbench" in config]
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             found = []
     else:
         found = sorted(run.rglob("*.parquet")) if run.is_dir() else [run]

@@ -8,7 +8,7 @@ from cogbench.publishing.row_names import ScoreRow
 from cogbench.rendering.html import render
 from cogbench.rendering.result_table import ResultTable
 from cogbench.rendering.score_table import READING_THE_SCORES, score_table
-from cogbench.scoring.metrics import METRICS
+from cogbench.scoring.metrics import HEADLINE
 
 GENERATED = "<!-- Written by `cogbench leaderboard`. Do not edit. -->"
 _IN_README = re.compile(r"(?<=<!-- leaderboard -->\n).*?(?=<!-- /leaderboard -->)", re.DOTALL)
@@ -28,7 +28,7 @@ def with_top_rows(readme: str, rows: list[ScoreRow]) -> str:
     ranked = [row | {"source": None} for row in rows if board_of(row["task"]) == MAIN_BOARD]
     ranked = [row for row in ranked if row["measured"] or row["track"] != "baseline"]
     best = [next(own) for _, own in groupby(ranked, lambda row: (row["track"], row["measured"]))]
-    table = score_table(MAIN_BOARD, MAIN_BOARD, best, tuple(name for name in METRICS if METRICS[name].headline))
+    table = score_table(MAIN_BOARD, MAIN_BOARD, best, HEADLINE)
     return _IN_README.sub(lambda _: table.markdown(), readme)
 
 

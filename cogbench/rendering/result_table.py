@@ -1,4 +1,4 @@
-"""A table of results, and its forms. Whatever a name holds, it stays text in each."""
+"""A table of results, as HTML, CSV, Markdown or LaTeX. Users' names and texts are escaped in each of them."""
 
 import re
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ class ResultTable:
 
     @cached_property
     def header(self) -> list[str]:
-        within = {name + suffix for name in self.frame.columns for suffix in (*SUFFIXES[1:], "_situations")}
+        within = {name + suffix for name in self.frame.columns for suffix in SUFFIXES[1:]}
         return [name for name in self.frame.columns if name not in within and self.frame[name].notna().any()]
 
     @cached_property

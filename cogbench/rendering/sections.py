@@ -19,7 +19,7 @@ from cogbench.rendering.result_table import ResultTable
 from cogbench.rendering.score_table import READING_THE_SCORES, score_table
 from cogbench.scoring.baselines import BASELINES
 from cogbench.scoring.hard_labels import label_metrics
-from cogbench.scoring.metrics import METRICS
+from cogbench.scoring.metrics import HEADLINE, METRICS
 from cogbench.scoring.summary import Evaluation, caveats
 from cogbench.scoring.uncertainty import SUFFIXES
 from cogbench.task import Task
@@ -88,15 +88,15 @@ class Report:
         else:
             rows += [row for row in reported() if board_of(row["task"]) == board_of(task.name)]
         tables = [score_table("scores", "Scores", rows)]
-        meanings = [(name, METRICS[name].meaning) for name in tables[0].header if name in METRICS]
-        tables.append(
-            ResultTable("metrics", "The metrics", pd.DataFrame(meanings, columns=["metric", "meaning"]), folded=True)
-        )
-        if names := label_metrics(task.survey):
-            labels = self._each(lambda system: _estimates(system, names), "metric")
-            tables.append(
-                ResultTable("labels", "Hard labels against the majority and each annotator", labels, folded=True)
-            )
+        of_labels = label_metrics(task.survey)
+        meanings = {name: METRICS[name].meaning for name in tables[0].header if name in METRICS}
+        meanings |= {name.split("_")[0]: metric.meaning for name, metric in of_labels.items()}
+        frame = pd.DataFrame(meanings.items(), columns=["metric", "meaning"])
+        tables.append(ResultTable("metrics", "The metrics", frame, folded=True))
+        if of_labels:
+            frame = self._each(lambda system: _estimates(system, list(of_labels)), "metric")
+            title = "Hard labels against the majority and each annotator"
+            tables.append(ResultTable("labels", title, frame, folded=True))
         return Section("Scores", READING_THE_SCORES, tables=tables, warnings=warnings)
 
     def _moments(self) -> Section:
@@ -125,9 +125,8 @@ class Report:
             "Best and worst dimensions",
             "As Tables 5, A6 and A7, by wasserstein. Its floor is higher where people disagree, so read cramer too.",
             [
-                figures.dots(f"dimensions_{key}", f"{key} by dimension", values, f"{key} (lower is better)")
-                for key in ("wasserstein", "cramer")
-                if (values := _side_by_side(frame, "dimension", key)).notna().any(axis=None)
+                figures.dots(f"dimensions_{key}", f"{key} by dimension", own, f"{key}: {METRICS[key].better} is better")
+                for key, own in _plotted(frame, "dimension").items()
             ],
             [
                 ResultTable("best_and_worst", "The ends of each system's ranking", _stacked(ranks, "end")),
@@ -198,8 +197,7 @@ class Report:
         frame = _stacked(curves, "temperature")
         drawn = [
             figures.curves(f"temperature_{key}", f"{key} by temperature", values, "temperature", key)
-            for key in ("wasserstein", "cramer")
-            if (values := _side_by_side(frame, "temperature", key)).notna().any(axis=None)
+            for key, values in _plotted(frame, "temperature").items()
         ]
         return Section(
             "Temperature", text, drawn, [ResultTable("temperature", "Scores by temperature", frame, folded=True)]
@@ -262,6 +260,12 @@ def _stacked(frames: dict[str, pd.DataFrame], index: str) -> pd.DataFrame:
 
 def _side_by_side(frame: pd.DataFrame, index: str, column: str) -> pd.DataFrame:
     return pd.DataFrame({name: own.set_index(index)[column] for name, own in frame.groupby("system", sort=False)})
+
+
+def _plotted(frame: pd.DataFrame, index: str) -> dict[str, pd.DataFrame]:
+    """The metrics that get a figure, each with a column per system."""
+    names = [name for name in frame.dropna(axis=1, how="all").columns if name in HEADLINE]
+    return {name: _side_by_side(frame, index, name) for name in names if METRICS[name].is_cell_mean}
 
 
 def _estimates(system: Evaluation, names: list[str]) -> pd.DataFrame:

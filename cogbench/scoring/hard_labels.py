@@ -17,8 +17,25 @@ from cogbench.survey import MISSING, Survey
 
 Points = NDArray[np.integer[Any]]
 
-MEASURES = ("precision", "recall", "f1")
 _JACKKNIFE_GROUPS = 200
+
+
+class LabelMetric(NamedTuple):
+    """A family of scores, such as `f1_micro`, `f1_macro` and `f1_DIMENSION`. They have no value for a single cell."""
+
+    meaning: str
+    higher_is_better: bool = True
+
+
+# A label is the system's most probable answer.
+MEASURES = {
+    "precision": LabelMetric("Of the cells that the system labels yes, the share where most raters say yes."),
+    "recall": LabelMetric("Of the cells where most raters say yes, the share that the system labels yes."),
+    "f1": LabelMetric("The harmonic mean of precision and recall."),
+}
+KAPPA = LabelMetric("Cohen's kappa between the system's labels and one annotator's, averaged over the dimensions.")
+# The one that stands beside the registry's metrics in a table of systems.
+MAIN_LABEL_METRIC = "f1_micro"
 
 
 class LeftOut(NamedTuple):
@@ -133,10 +150,11 @@ def hard_labels(survey: Survey, aligned: Aligned, cells: CellScores) -> Ints:
     return labels
 
 
-def label_metrics(survey: Survey) -> list[str]:
+def label_metrics(survey: Survey) -> dict[str, LabelMetric]:
+    """The hard-label scores that a run on this survey has, by name."""
     classes = ("micro", "macro", *_keys(survey.dimension_names)) if survey.scale.size == 2 else ()
-    kappas = [f"kappa_{name}" for name in _rater_keys(survey)]
-    return [*(f"{measure}_{name}" for measure in MEASURES for name in classes), *kappas]
+    measures = {f"{measure}_{name}": metric for measure, metric in MEASURES.items() for name in classes}
+    return measures | {f"kappa_{name}": KAPPA for name in _rater_keys(survey)}
 
 
 def label_scores(survey: Survey, aligned: Aligned, cells: CellScores) -> dict[str, Estimate]:

@@ -12,12 +12,13 @@ from cogbench import CogbenchError
 from cogbench.annotation.agreement import krippendorff_alpha
 from cogbench.scoring import model_panels
 from cogbench.scoring.baselines import baseline
-from cogbench.scoring.cell_scores import PANEL_METRICS
 from cogbench.scoring.summary import TEMPERATURES, score
 
 from helpers.studies import predictions_for, survey_of
 
 seeds = st.integers(0, 2**32 - 1)
+
+PANEL_METRICS = ("wasserstein", "mean_mae", "var_mae")
 
 
 def panel_errors(model, human):

@@ -1,3 +1,5 @@
+"""`cramer`, the main metric. The noise of a small panel is subtracted, so a perfect system scores 0 on average."""
+
 import numpy as np
 
 from cogbench.arrays import Floats, Ints

@@ -19,16 +19,18 @@ class RunKind:
 
 @dataclass(frozen=True)
 class Metric:
-    """A task's score is the sum of `per_cell` over its cells, divided by that of `divisor` or else by their number.
+    """A metric. Its score is the mean of `per_cell` over the cells or, with a `divisor`, the ratio of their sums.
 
     Attributes:
         meaning: one sentence.
         per_cell: a value for each row of the Panels, or NaN where there is none.
+        divisor: like `per_cell`, for a metric that is a ratio.
         applies: whether a run has this metric at all.
-        fewest_raters: a cell with fewer is not scored. The functions still get its panels, and panels of one rater.
+        fewest_raters: a cell with fewer raters is not scored. The functions must still accept a panel of one rater.
         tuned: whether it is measured at each fold's best temperature.
-        counts_raters: False if other raters would not change it.
+        counts_raters: whether its standard error counts the raters. False if other raters would not change it.
         headline: whether it is shown where there is room for only a few metrics, as in the README.
+        seeded: whether it can be a Monte Carlo estimate, which another release of NumPy may not repeat exactly.
     """
 
     name: str
@@ -36,8 +38,18 @@ class Metric:
     per_cell: Callable[[Panels], Floats]
     higher_is_better: bool = False
     divisor: Callable[[Panels], Floats] | None = None
-    applies: Callable[[RunKind], bool] = lambda setting: True
+    applies: Callable[[RunKind], bool] = lambda run: True
     fewest_raters: int = 1
     tuned: bool = False
     counts_raters: bool = True
     headline: bool = False
+    seeded: bool = False
+
+    @property
+    def is_cell_mean(self) -> bool:
+        """Whether the score is the plain mean of `per_cell`, at the run's own temperature."""
+        return self.divisor is None and not self.tuned
+
+    @property
+    def better(self) -> str:
+        return "higher" if self.higher_is_better else "lower"

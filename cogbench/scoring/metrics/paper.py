@@ -16,11 +16,13 @@ AS_RUN = [
         "mean_mae",
         "The expected gap between the mean of the raters and that of as many ratings from the system.",
         lambda panels: panels.moment_errors[:, 0],
+        seeded=True,
     ),
     Metric(
         "var_mae",
         "The expected gap between the variance of the raters and that of as many ratings from the system.",
         lambda panels: panels.moment_errors[:, 1],
+        seeded=True,
     ),
 ]
 

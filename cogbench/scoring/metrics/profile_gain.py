@@ -1,3 +1,5 @@
+"""`profile_gain`, which says whether a system makes use of who is rating."""
+
 import numpy as np
 
 from cogbench.arrays import Floats

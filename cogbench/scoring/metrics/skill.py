@@ -1,3 +1,5 @@
+"""`skill`, which puts `cramer` on a scale from ignoring the text (0) to perfect (1)."""
+
 from cogbench.arrays import Floats
 from cogbench.scoring.metrics.cramer import cramer, distance_to_raters
 from cogbench.scoring.metrics.metric import Metric

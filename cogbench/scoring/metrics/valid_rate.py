@@ -1,3 +1,5 @@
+"""`valid_rate`, which says how well a model keeps to the answer format."""
+
 from functools import partial
 
 import numpy as np
