@@ -22,6 +22,10 @@ def listing(values: Iterable[object], most: int = 12) -> str:
     return ", ".join(_shortened(name, 200) for name in names[:most]) + more
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def suggestion(wrong: str, valid: Iterable[str]) -> str:
     """A sentence that names the nearest valid value, or lists them all."""
     by_lower_case = {name.lower(): name for name in valid}

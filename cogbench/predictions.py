@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from cogbench.errors import CogbenchError
+from cogbench.errors import CogbenchError, counted
 from cogbench.files import atomic_write
 from cogbench.survey import Dimension, Scale, Survey
 
@@ -40,7 +40,7 @@ def value_columns(scale: Scale) -> list[str]:
     return [f"p{point + 1}" for point in range(scale.size)]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Predictions:
     """A row per cell or, in a profile task, per cell and rater.
 
@@ -69,6 +69,13 @@ class Predictions:
     dimensions: tuple[Dimension, ...] = ()
     text_hashes: Mapping[str, str] = field(default_factory=dict)
 
+    def __repr__(self) -> str:
+        made = self.provenance
+        origin = f"of {made['model']} on {made['task']}" if {"model", "task"} <= made.keys() else f"from {self.source}"
+        situations, dimensions = self.rows[["item_id", "dimension"]].nunique()
+        size = f"{counted(situations, 'situation')}, {counted(dimensions, 'dimension')}"
+        return f"<Predictions {origin}: {size}{', calibrated' * ('calibration' in made)}{', partial' * self.partial}>"
+
     @property
     def per_rater(self) -> bool:
         return "rater" in self.rows
@@ -86,6 +93,7 @@ class Predictions:
         return self if kept.all() else replace(self.take(np.flatnonzero(kept)), partial=True)
 
     def to_frame(self) -> pd.DataFrame:
+        """The `rows`, with the `values` as the columns p1 to pK."""
         return self.rows.assign(**dict(zip(value_columns(self.scale), self.values.T, strict=True)))
 
     def save(self, path: str | Path) -> None:

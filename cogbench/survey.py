@@ -5,11 +5,13 @@ import json
 import unicodedata
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cogbench.errors import CogbenchError, counted
 from cogbench.files import json_hash
 
 MISSING = -1
@@ -69,7 +71,7 @@ def text_hash(text: str) -> str:
     return hashlib.sha256(" ".join(unicodedata.normalize("NFC", text).split()).encode()).hexdigest()[:12]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Survey:
     """A rating study. A *cell* is one situation on one dimension; a *response* is one rater's pass over a situation.
 
@@ -91,6 +93,20 @@ class Survey:
     notes: tuple[str, ...] = ()
     named_raters: bool = False
 
+    @classmethod
+    def unrated(cls, scale: Scale, dimensions: tuple[Dimension, ...], situations: pd.DataFrame) -> Self:
+        """Texts that nobody has rated. They can be predicted, but not scored."""
+        responses = pd.DataFrame({"situation": np.zeros(0, int), "rater": np.zeros(0, object)})
+        return cls(scale, dimensions, situations, responses, pd.DataFrame(), np.zeros((0, len(dimensions)), np.int8))
+
+    def __repr__(self) -> str:
+        sizes = {"situation": len(self.situations), "dimension": len(self.dimensions), "rating": self.counts.sum()}
+        return f"<Survey: {', '.join(counted(size, noun) for noun, size in sizes.items())} from {self.scale}>"
+
+    def require_ratings(self) -> None:
+        if self.responses.empty:
+            raise CogbenchError("Nobody has rated these texts, so there is nothing to score against.")
+
     @property
     def dimension_names(self) -> list[str]:
         return [dimension.name for dimension in self.dimensions]
@@ -106,8 +122,13 @@ class Survey:
 
     @cached_property
     def rated(self) -> NDArray[np.bool_]:
-        """Shape (situations, dimensions): the cells that have a rating, which are the ones asked and scored."""
+        """Shape (situations, dimensions): the cells that have a rating, which are the ones that are scored."""
         return np.asarray(self.counts.any(axis=2))
+
+    @cached_property
+    def asked(self) -> NDArray[np.bool_]:
+        """Shape (situations, dimensions): the cells that a model is asked about. Without any ratings, that is all."""
+        return self.rated | self.responses.empty
 
     @cached_property
     def majority(self) -> NDArray[np.int64]:

@@ -7,14 +7,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from cogbench.argument_types import checks_types
 from cogbench.corpora.prediction_tables import read_predictions
 from cogbench.corpora.surveys import read_survey
 from cogbench.corpora.wording import read_dimensions
 from cogbench.errors import CogbenchError
 from cogbench.predictions import Predictions
 from cogbench.prompting.questionnaire import Questionnaire
-from cogbench.scoring.baselines import baseline
-from cogbench.scoring.summary import Scores, score
+from cogbench.run_files import only_run_on
+from cogbench.scoring.baselines import BASELINES, baseline
+from cogbench.scoring.scores import Scores
+from cogbench.scoring.summary import score
 from cogbench.scoring.ties import matched
 from cogbench.spec.loading import find_task, group_members, load_spec
 from cogbench.spec.schema import TaskSpec
@@ -22,10 +27,22 @@ from cogbench.spec.yaml_files import builtin_files
 from cogbench.survey import Dimension, Survey
 from cogbench.task_files import task_files
 
+RunLike = Predictions | pd.DataFrame | str | Path
+
 
 class Task:
+    """A rating study, and how a model is asked about it. `load_task` gives one.
+
+    Attributes:
+        spec: the keys of its YAML file.
+        path: that file.
+    """
+
     def __init__(self, spec: TaskSpec, path: Path, *, offline: bool = False) -> None:
         self.spec, self.path, self._offline = spec, path, offline
+
+    def __repr__(self) -> str:
+        return f"<Task {self.name}: {len(self.spec.dimensions)} dimensions, method {self.spec.method}>"
 
     @property
     def name(self) -> str:
@@ -49,6 +66,7 @@ class Task:
             raise CogbenchError("`limit` counts situations, and is at least 1.")
         return range(len(self.survey.situations))[:limit]
 
+    @checks_types
     def prompts(self, limit: int | None = None) -> Iterator[dict[str, Any]]:
         """What is sent about the first `limit` situations: item_id, dimension, rater (with profiles), messages."""
         for situation in self.first_situations(limit):
@@ -61,9 +79,15 @@ class Task:
         _ = self.survey  # A corpus is downloaded first, so that it is among them.
         return list(task_files(self.spec, self.path))
 
-    def read_predictions(self, path: str | Path, encoding: str = "utf-8", *, reworded: bool = False) -> Predictions:
-        """A run's stored Predictions, or any system's table of `item_id,dimension,p1..pK`, as `matched` gives them."""
-        return self.matched(read_predictions(Path(path), self.survey, encoding), reworded=reworded)
+    @checks_types
+    def read_predictions(self, run: RunLike, encoding: str = "utf-8", *, reworded: bool = False) -> Predictions:
+        """The Predictions of a file, lm-eval's output folder, a DataFrame or a baseline, as `matched` gives them."""
+        if isinstance(run, str) and run in BASELINES:
+            return self.baseline(run)
+        if not isinstance(run, Predictions):
+            source = run if isinstance(run, pd.DataFrame) else only_run_on(self.name, Path(run))
+            run = read_predictions(source, self.survey, encoding)
+        return self.matched(run, reworded=reworded)
 
     def matched(self, predictions: Predictions, *, reworded: bool = False) -> Predictions:
         """The part of a run that answers this task. A run that was asked something else is refused.
@@ -84,20 +108,18 @@ class Task:
                 return read_dimensions(load_spec(builtin_files()[name]), offline=True)
         return ()
 
+    @checks_types
     def baseline(self, name: str) -> Predictions:
         """`uniform`, `majority` or `prior`."""
         return baseline(self.survey, name)
 
-    def score(
-        self, predictions: Predictions | str | Path, temperature: float | None = None, *, reworded: bool = False
-    ) -> Scores:
+    @checks_types
+    def score(self, predictions: RunLike, temperature: float | None = None, *, reworded: bool = False) -> Scores:
         """Every metric, with its standard error as `NAME_stderr`.
 
         `temperature` replaces that of the run. `reworded` accepts a run that was asked the same in other words.
         """
-        if not isinstance(predictions, Predictions):
-            predictions = read_predictions(Path(predictions), self.survey)
-        predictions = self.matched(predictions, reworded=reworded)
+        predictions = self.read_predictions(predictions, reworded=reworded)
         if temperature is not None:
             if predictions.temperature is None or not 0 <= temperature < float("inf"):
                 raise CogbenchError("A temperature is 0 or more, and applies only to an exact run or a CSV.")
@@ -105,12 +127,38 @@ class Task:
         return score(self.survey, predictions)
 
 
+@checks_types
 def load_task(name_or_path: str | Path, *, offline: bool = False) -> Task:
-    """A built-in task by name, or any task by its YAML file. `offline` forbids downloads."""
+    """Load a task, to see its ratings and its prompts.
+
+    Args:
+        name_or_path: a built-in task's name, or a YAML file.
+        offline: never download the corpus.
+
+    Returns:
+        The Task. Its corpus is read when it is first needed.
+
+    Example:
+        >>> import cogbench
+        >>> task = cogbench.load_task("cogapp_sample")
+        >>> task.survey
+        <Survey: 12 situations, 7 dimensions, 420 ratings from 1 to 5>
+        >>> task.survey.counts.shape
+        (12, 7, 5)
+    """
     path = find_task(name_or_path)
     return Task(load_spec(path), path, offline=offline)
 
 
 def list_tasks() -> list[str]:
-    """The names of the built-in tasks, without the groups."""
+    """List the built-in tasks.
+
+    Returns:
+        Their names, without those of the groups.
+
+    Example:
+        >>> import cogbench
+        >>> "cogapp_envent" in cogbench.list_tasks()
+        True
+    """
     return [name for name, path in builtin_files().items() if not group_members(path)]

@@ -10,9 +10,10 @@ from cogbench.arrays import Floats
 from cogbench.errors import CogbenchError, listing
 from cogbench.predictions import Predictions
 from cogbench.scoring.alignment import align
+from cogbench.scoring.caveats import run_caveats
 from cogbench.scoring.hard_labels import defined
 from cogbench.scoring.metrics import METRICS
-from cogbench.scoring.summary import Evaluation, run_caveats
+from cogbench.scoring.summary import Evaluation
 from cogbench.scoring.uncertainty import LEVEL, ROUNDING_NOISE, margin
 from cogbench.survey import Survey
 
@@ -35,13 +36,14 @@ def compare(survey: Survey, a: Predictions, b: Predictions, metric: str | None =
     in_dimension = {name: first.aligned.dimension == number for number, name in enumerate(survey.dimension_names)}
     overall = {name: paired_test(first, second, name) for name in metrics}
     distances = first.per_cell["wasserstein"], second.per_cell["wasserstein"]
+    notes = [f"{name}: {note}" for name, one in {"A": first, "B": second}.items() for note in run_caveats(one.scores)]
+    if len(shared) < len(survey.situations):
+        notes.append(f"The two share only {len(shared):,} of the task's {len(survey.situations):,} situations.")
     return {
         "metric": metric,
         "situations": len(shared),
         "raters": first.scores["raters"],
-        "caveats": [
-            f"{name}: {note}" for name, one in {"A": first, "B": second}.items() for note in run_caveats(one.scores)
-        ],
+        "caveats": notes,
         "overall": holm({metric: overall.pop(metric)}) | holm(overall),
         "dimensions": holm({name: paired_test(first, second, metric, cells) for name, cells in in_dimension.items()}),
         "paper_t_test": {name: _papers_p(*(one[cells] for one in distances)) for name, cells in in_dimension.items()},

@@ -61,7 +61,7 @@ def backend_for(lm_class: type) -> type[Backend]:
     for ancestor in lm_class.__mro__:
         if ancestor.__name__ in _BY_CLASS_NAME:
             return _BY_CLASS_NAME[ancestor.__name__]
-    raise CogbenchError("The model must be one of lm-eval's, such as lm_eval.models.huggingface.HFLM(NAME).")
+    raise CogbenchError("The model must be a name, or one of lm-eval's, such as lm_eval.models.huggingface.HFLM(NAME).")
 
 
 @contextmanager

@@ -72,9 +72,9 @@ def autolabel(
     from cogbench.annotation.corpus_files import corpus_files
     from cogbench.annotation.emotions import Corpus, read_emotions
     from cogbench.annotation.rules import DEFAULT_RULES, Rules, no_rule_note
-    from cogbench.cli.own_outputs import is_labelled_by_rule
     from cogbench.files import read_text, write_text
     from cogbench.outputs import Outputs
+    from cogbench.own_outputs import is_labelled_by_rule
     from cogbench.survey import MISSING
     from cogbench.tables.writing import as_text, to_csv
 
@@ -123,9 +123,9 @@ def crossval(
     from cogbench.annotation.fold_scores import results
     from cogbench.annotation.folds import Folds
     from cogbench.cli.annotation_tables import show_crossval
-    from cogbench.cli.own_outputs import is_crossval_results
     from cogbench.files import write_text
     from cogbench.outputs import Outputs
+    from cogbench.own_outputs import is_crossval_results
 
     experiment = Experiment(load_crossval_recipe(recipe, parse_overrides(settings)))
     folds = Folds(experiment, output or Path(Path(recipe).stem))

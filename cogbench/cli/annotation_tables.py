@@ -3,9 +3,10 @@
 from typing import Any
 
 from cogbench.annotation.rules import no_rule_note
-from cogbench.cli.display import figure, show_table
+from cogbench.cli.display import show_table
 from cogbench.scoring.hard_labels import MEASURES
 from cogbench.scoring.uncertainty import SUFFIXES
+from cogbench.text_tables import figure
 
 _TEXTS_SHOWN = 5
 _EMOTION_SYSTEMS = {"text": "from the text", "appraisals": "through the appraisals", "oracle": "by the oracle ensemble"}

@@ -41,11 +41,11 @@ def predict(
     replace: Replace = False,
 ) -> None:
     """Predict the distributions of ratings for unrated texts."""
-    from cogbench.cli.own_outputs import is_encoder_table
     from cogbench.files import write_text
     from cogbench.finetune.checkpoint import Checkpoint
     from cogbench.finetune.unrated import predict_table
     from cogbench.outputs import Outputs
+    from cogbench.own_outputs import is_encoder_table
     from cogbench.spec.schema import TableSource
     from cogbench.tables.writing import to_csv
 

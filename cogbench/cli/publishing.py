@@ -48,11 +48,10 @@ def publish(
         raise CogbenchError("--training-data goes with --trained-on other-texts.")
     given = _declaration(trained_on, training_data) if trained_on else None
 
-    from cogbench.predictions import Predictions
     from cogbench.publishing.bundles import Bundle
-    from cogbench.publishing.submission import declared, find_runs, plan, publish
+    from cogbench.publishing.submission import declared, plan, publish, stored_runs
 
-    loaded = [Predictions.load(path) for run in runs for path in find_runs(run)]
+    loaded = [one for path in runs for one in stored_runs(path)]
     planned = declared(plan(loaded, results, name, replacing=replace), results, given, _ask_what_it_was_trained_on)
     for path in publish(planned, results):
         print(f"Wrote {path} and its .parquet, on the {Bundle.read(path).track} track.")

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from cogbench.annotation.agreement import krippendorff_alpha
-from cogbench.cli.display import figure, show_prompt, show_table
+from cogbench.cli.display import show_prompt, show_table
 from cogbench.cli.doubts import doubts
 from cogbench.errors import CogbenchError, listing
 from cogbench.scoring.baselines import BASELINES
@@ -13,6 +13,7 @@ from cogbench.spec.loading import find_task, group_members, yaml_named
 from cogbench.spec.yaml_files import builtin_files
 from cogbench.survey import Survey
 from cogbench.task import load_task
+from cogbench.text_tables import figure
 
 
 def validate_task(name: str, groups: tuple[Path, ...] = ()) -> None:

@@ -4,12 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from cogbench.errors import CogbenchError, excerpt
 from cogbench.predictions import Predictions, value_columns
 from cogbench.spec.schema import TableSource
 from cogbench.survey import Survey
-from cogbench.tables.reading import first_true, read_table
+from cogbench.tables.reading import first_true, read_frame, read_table
 from cogbench.tables.values import folded, map_distinct, to_number
 from cogbench.tables.writing import restored
 
@@ -17,19 +18,21 @@ from cogbench.tables.writing import restored
 _ROUNDING_PER_POINT = 0.005
 
 
-def read_predictions(path: Path, survey: Survey, encoding: str = "utf-8") -> Predictions:
-    if not path.is_file():
-        raise CogbenchError(f"{path} is not a file. Give a run's predictions_*.parquet, or a CSV.")
-    if Predictions.is_stored_in(path):
-        return Predictions.load(path)
+def read_predictions(source: Path | pd.DataFrame, survey: Survey, encoding: str = "utf-8") -> Predictions:
     scale, columns = survey.scale, value_columns(survey.scale)
     beyond = ["p0", f"p{scale.size + 1}"]
-    rows = read_table(
-        TableSource(file=path, encoding=encoding), ["item_id", "dimension", "p1"], [*columns, *beyond, "rater", "track"]
-    )
+    wanted, optional = ["item_id", "dimension", "p1"], [*columns, *beyond, "rater", "track"]
+    if isinstance(source, pd.DataFrame):
+        rows = read_frame(source, wanted, optional)
+    elif not source.is_file():
+        raise CogbenchError(f"{source} does not exist. Give lm-eval's output folder, a run's Predictions, or a CSV.")
+    elif Predictions.is_stored_in(source):
+        return Predictions.load(source)
+    else:
+        rows = read_table(TableSource(file=source, encoding=encoding), wanted, optional)
     if [column for column in (*columns, *beyond) if column in rows.frame] != columns:
         raise CogbenchError(
-            f"{path}: the scale runs from {scale}, so the probabilities belong in the columns "
+            f"{rows.source}: the scale runs from {scale}, so the probabilities belong in the columns "
             f"p1 (for a rating of {scale.low}) to p{scale.size} (for {scale.high}), and no others."
         )
     values = np.column_stack([map_distinct(rows[column], to_number, float) for column in columns])
@@ -50,7 +53,7 @@ def read_predictions(path: Path, survey: Survey, encoding: str = "utf-8") -> Pre
     for column in keys.columns:
         keys[column] = restored(keys[column], known[column])
     keys["dimension"] = map_distinct(keys["dimension"], lambda name: names.get(folded(name), name), object)
-    predictions = Predictions(scale, keys, values / totals[:, None], source=str(path))
+    predictions = Predictions(scale, keys, values / totals[:, None], source=rows.source)
     if "track" in rows.frame and (rows["track"] == "calibrated").any():
         return replace(predictions, temperature=None, provenance={"calibration": {}})
     return predictions

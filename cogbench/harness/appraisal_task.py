@@ -22,7 +22,7 @@ from cogbench.internals import lm_eval as internals
 from cogbench.internals.lm_eval import Invocation
 from cogbench.running.settings import DEFAULT_SEED
 from cogbench.scoring.hard_labels import label_metrics
-from cogbench.scoring.summary import HIGHER_IS_BETTER, TUNED_METRICS
+from cogbench.scoring.metrics import RunKind, metrics_for
 from cogbench.secrets import allowed
 from cogbench.spec.loading import MergedYaml
 from cogbench.task import Task
@@ -116,10 +116,10 @@ class AppraisalTask(HarnessTask):
         return {key: partial(self._figure, key) for name in self.higher_is_better() for key in (name, f"{name}_stderr")}
 
     def higher_is_better(self) -> dict[str, bool]:
-        spec = self.task.spec
-        absent = [*(() if spec.method == "exact" else TUNED_METRICS), *(() if spec.profile else ["profile_gain"])]
-        metrics = HIGHER_IS_BETTER | dict.fromkeys(label_metrics(self.task.survey), True)
-        return {name: higher for name, higher in metrics.items() if name not in absent}
+        spec, survey = self.task.spec, self.task.survey
+        metrics = metrics_for(RunKind(survey, profiles=bool(spec.profile), tunable=spec.method == "exact"))
+        labels = [name for name in label_metrics(survey) if spec.show_kappas or not name.startswith("kappa_")]
+        return {name: metric.higher_is_better for name, metric in metrics.items()} | dict.fromkeys(labels, True)
 
     def dump_config(self) -> dict[str, Any]:
         config = {key: value for key, value in self.config.to_dict().items() if key != "fewshot_config"}

@@ -1,9 +1,10 @@
 """Makes cogbench's tasks and its model known to lm-eval. startup.py calls these as lm-eval is imported."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
-from cogbench.harness.messages import clear_errors
+from cogbench.harness.messages import clear_errors, is_sound_advice
 from cogbench.internals import lm_eval as internals
 from cogbench.resources import TASK_CONFIGS
 
@@ -11,6 +12,7 @@ from cogbench.resources import TASK_CONFIGS
 def include_builtin_tasks(manager_class: Any) -> None:
     internals.always_include(manager_class, TASK_CONFIGS)
     internals.check_task_files_first(_check_size)
+    logging.getLogger("lm_eval.evaluator").addFilter(is_sound_advice)
 
 
 def register_encoder() -> None:

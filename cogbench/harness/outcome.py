@@ -12,12 +12,14 @@ from typing import Any
 
 from cogbench.backends import Backend
 from cogbench.files import writing_to
+from cogbench.harness.closing_words import closing_words
+from cogbench.harness.messages import say_last
 from cogbench.internals.lm_eval import Invocation
 from cogbench.running.folders import RUNS_DIR_VARIABLE, UNFINISHED, default_runs_folder
 from cogbench.running.run import Run
 from cogbench.running.settings import settle_settings
 from cogbench.running.team import Team
-from cogbench.scoring.summary import Scores, caveats
+from cogbench.scoring.scores import Scores
 from cogbench.task import Task
 
 logger = logging.getLogger(__name__)
@@ -62,8 +64,7 @@ class Outcome:
     @cached_property
     def scores(self) -> Scores:
         scores = self._task.score(self.predictions)
-        for caveat in (f"The Predictions are in {self.path}", *caveats(scores)):
-            logger.warning("%s: %s", self._task.name, caveat)
+        say_last(closing_words(self._task, self.predictions, scores, self.path))
         return scores
 
     def for_results_file(self) -> dict[str, Any]:

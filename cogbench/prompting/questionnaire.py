@@ -71,13 +71,13 @@ class Questionnaire:
 
     def count(self, situation: int) -> int:
         survey = self._survey
-        return int(survey.counts[situation].sum() if self._per_rater else survey.rated[situation].sum())
+        return int(survey.counts[situation].sum() if self._per_rater else survey.asked[situation].sum())
 
     def keys(self, situations: Sequence[int]) -> pd.DataFrame:
         """The `key` of each question about these situations, in the survey's order."""
         survey = self._survey
         owner = survey.responses["situation"].to_numpy() if self._per_rater else np.arange(len(survey.situations))
-        rated = survey.points != MISSING if self._per_rater else survey.rated
+        rated = survey.points != MISSING if self._per_rater else survey.asked
         unit, dimension = np.nonzero(rated & np.isin(owner, situations)[:, None])
         keys = {
             "item_id": survey.situations.index[owner[unit]],
@@ -88,9 +88,10 @@ class Questionnaire:
     def about(self, situation: int) -> Iterator[Question]:
         survey, item_id = self._survey, self._situations[situation]["item_id"]
         for response in survey.responses_to(situation) if self._per_rater else [None]:
-            sizes = survey.counts[situation].sum(axis=1) if response is None else survey.points[response] != MISSING
+            asked = survey.asked[situation] if response is None else survey.points[response] != MISSING
+            sizes = np.maximum(survey.counts[situation].sum(axis=1), 1) if response is None else asked
             rater = None if response is None else self._raters[response]
-            for position in np.flatnonzero(sizes):
+            for position in np.flatnonzero(asked):
                 dimension = survey.dimensions[position]
                 variables = self._variables(situation, dimension, response)
                 messages, size = self.template.messages(variables), int(sizes[position])

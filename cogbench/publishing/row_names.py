@@ -6,7 +6,7 @@ from cogbench.provenance import Provenance
 from cogbench.publishing.bundles import builtin_task, builtin_tasks
 from cogbench.publishing.changed_settings import described, settings_of
 from cogbench.publishing.systems import needs_declaration
-from cogbench.scoring.summary import reply_caveats
+from cogbench.scoring.caveats import reply_caveats
 from cogbench.spec.schema import TaskSpec
 
 ScoreRow = dict[str, Any]

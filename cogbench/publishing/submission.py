@@ -12,12 +12,12 @@ from typing import Self
 import numpy as np
 
 from cogbench.errors import CogbenchError, listing
-from cogbench.files import read_text
 from cogbench.predictions import Predictions
 from cogbench.provenance import Provenance
 from cogbench.publishing.bundles import Bundle, board_of, builtin_task, check_publishable, task_identity, write_bundle
 from cogbench.publishing.changed_settings import described, settings_of
 from cogbench.publishing.systems import differ_in, is_same_model, needs_declaration, record_of, system_of
+from cogbench.run_files import find_runs
 from cogbench.scoring.baselines import BASELINES
 from cogbench.secrets import NOT_RECORDED
 
@@ -40,22 +40,14 @@ class Submission:
         return replace(self, run=replace(self.run, provenance=provenance))
 
 
-def find_runs(run: Path) -> list[Path]:
-    """A Predictions file, those that one of lm-eval's results files names, or all in a folder."""
-    if run.suffix == ".json":
-        try:
-            configs = json.loads(read_text(run))["configs"].values()
-            found = [run.parent / config["cogbench"]["predictions"] for config in configs if "cogbench" in config]
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-            found = []
-    else:
-        found = sorted(run.rglob("*.parquet")) if run.is_dir() else [run]
-    if not (found := [path for path in found if not path.exists() or Predictions.is_stored_in(path)]):
+def stored_runs(path: Path) -> list[Predictions]:
+    found = find_runs(path)
+    if any(one.exists() and not Predictions.is_stored_in(one) for one in found):
         raise CogbenchError(
-            f"{run} holds no run's Predictions. Give the --output_path of lm_eval, or a file from it or from "
+            f"{path} holds no run's Predictions. Give the --output_path of lm_eval, or a file from it or from "
             "`cogbench calibrate`. A table cannot be published, since it does not say how it was made."
         )
-    return found
+    return [Predictions.load(one) for one in found]
 
 
 def plan(runs: list[Predictions], folder: Path, name: str | None, *, replacing: bool) -> list[Submission]:

@@ -18,9 +18,10 @@ from cogbench.rendering.figures import PEOPLE, Figure, Histogram
 from cogbench.rendering.result_table import ResultTable
 from cogbench.rendering.score_table import READING_THE_SCORES, score_table
 from cogbench.scoring.baselines import BASELINES
+from cogbench.scoring.caveats import caveats
 from cogbench.scoring.hard_labels import label_metrics
 from cogbench.scoring.metrics import HEADLINE, METRICS
-from cogbench.scoring.summary import Evaluation, caveats
+from cogbench.scoring.summary import Evaluation
 from cogbench.scoring.uncertainty import SUFFIXES
 from cogbench.task import Task
 

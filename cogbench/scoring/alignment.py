@@ -38,6 +38,7 @@ class Aligned:
 
 def align(survey: Survey, predictions: Predictions) -> Aligned:
     """Every rated cell must be predicted once. A row for a cell that nobody rated has nothing to be scored on."""
+    survey.require_ratings()
     _check_values(predictions)
     predictions = matched(survey, predictions)
     rows, source = predictions.rows, predictions.source

@@ -14,10 +14,9 @@ from cogbench.scoring.hard_labels import label_scores
 from cogbench.scoring.metrics import METRICS, RunKind, metrics_for
 from cogbench.scoring.panel_metrics import cdf, mean_and_variance
 from cogbench.scoring.panels import Panels
+from cogbench.scoring.scores import Scores
 from cogbench.scoring.uncertainty import Design, Estimate, flattened
 from cogbench.survey import MISSING, Survey
-
-Scores = dict[str, Any]
 
 TUNED_METRICS = tuple(name for name, metric in METRICS.items() if metric.tuned)
 HIGHER_IS_BETTER = {name: metric.higher_is_better for name, metric in METRICS.items()}
@@ -71,7 +70,7 @@ class Evaluation:
         scores = flattened(estimates) | self._details()
         if survey.scale.size == 2:
             scores["tied_cells"] = int(np.sum(survey.majority[aligned.position, aligned.dimension] == MISSING))
-        return scores | {"partial": scores["situations"] < len(survey.situations)}
+        return Scores(scores, partial=scores["situations"] < len(survey.situations))
 
     @cached_property
     def _temperatures(self) -> Floats:
@@ -94,7 +93,7 @@ class Evaluation:
             if one.tuned == tuned
         }
 
-    def _details(self) -> Scores:
+    def _details(self) -> dict[str, Any]:
         aligned, cells, provenance = self.aligned, self.cells, self.aligned.predictions.provenance
         predicted, human = cells.pooled_probabilities(), aligned.human
         raters = human.sum(axis=1)
@@ -116,36 +115,3 @@ class Evaluation:
 
 def score(survey: Survey, predictions: Predictions) -> Scores:
     return Evaluation(survey, predictions).scores
-
-
-def reply_caveats(failed_cells: int, rate: float | None) -> list[str]:
-    notes = {
-        f"{failed_cells:,} cells lack a valid reply, and are scored as uniform.": failed_cells,
-        "The model rarely answers in the format (valid_rate), so the scores say little about it.": rate and rate < 0.1,
-    }
-    return [note for note in notes if notes[note]]
-
-
-def run_caveats(scores: Scores) -> list[str]:
-    """What a reader should know of the system and its replies."""
-    seen = scores["texts_seen_in_training"]
-    notes = {
-        f"It was trained on {seen:,} of the task's texts, so these scores are no test of it.": seen,
-        "It is calibrated, so it has learnt from the raters. That is a track of its own.": scores["calibrated"],
-    }
-    return [note for note in notes if notes[note]] + reply_caveats(scores["failed_cells"], scores["valid_rate"])
-
-
-def caveats(scores: Scores) -> list[str]:
-    """What a reader of these scores should know."""
-    notes = {
-        f"On {scores.get('tied_cells', 0):,} cells the raters tie, so precision, recall and F1 leave them out.": (
-            scores.get("tied_cells")
-        ),
-        "There is one rater, so the errors say nothing of how other people would rate.": scores["raters"] == 1,
-        "cramer and skill are undefined: no cell has two raters.": scores["cramer"] is None,
-        "skill is undefined: on these cells, ignoring the text is already perfect within the noise.": (
-            scores["cramer"] is not None and scores["skill"] is None
-        ),
-    }
-    return run_caveats(scores) + [note for note in notes if notes[note]]

@@ -260,6 +260,8 @@ class TaskSpec(YamlKeys):
     """A Jinja file, relative to this YAML."""
     rating_label: str = "Rating"
     """The word before the colon in a reply."""
+    show_kappas: bool = True
+    """Whether lm-eval's table has a row of Cohen's kappa for each annotator. `cogbench score` always has."""
     generation_kwargs: Settings = Settings()
     metadata: Metadata = Metadata()
 

@@ -89,6 +89,18 @@ def read_with_error_values(
     return _without_previews(source, frame)
 
 
+def read_frame(frame: pd.DataFrame, wanted: Sequence[str], optional: Sequence[str] = ()) -> Rows:
+    """A DataFrame, read as its CSV would be. An index with a name is a column."""
+    source = "the DataFrame"
+    frame = frame.reset_index([name for name in frame.index.names if name and name not in frame])
+    if frame.empty:
+        raise CogbenchError("The DataFrame has no rows.")
+    positions = match_columns([str(name) for name in frame], source, wanted, optional)
+    columns = {name: frame.iloc[:, place].to_numpy(object, na_value="") for name, place in positions.items()}
+    texts = {name: [to_text(value) for value in values] for name, values in columns.items()}
+    return _without_previews(source, pd.DataFrame(texts, range(1, len(frame) + 1), dtype=object))
+
+
 def _without_previews(source: str, frame: pd.DataFrame) -> Rows:
     if not (markers := [name for name in qualtrics.MARKERS if name in frame]):
         return Rows(source, frame)

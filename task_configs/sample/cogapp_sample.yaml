@@ -11,5 +11,6 @@ columns:
   profile: [age, gender, education, open, conventional, calm, anxious]
 scale: {min: 1, max: 5}
 dimensions: [suddenness, familiarity, pleasantness, self_responsibility, other_responsibility, self_control, effort]
+show_kappas: false  # The raters are made up.
 metadata:
   version: 1

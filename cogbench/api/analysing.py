@@ -1,0 +1,106 @@
+"""`cogbench.score`, `compare` and `calibrate`. They load no model."""
+
+from pathlib import Path
+
+from cogbench.analysis import comparison
+from cogbench.analysis.calibration import Calibrator
+from cogbench.api.arguments import TaskLike, as_task
+from cogbench.argument_types import checks_types
+from cogbench.outputs import Outputs
+from cogbench.predictions import Predictions
+from cogbench.rendering.verdict import Comparison
+from cogbench.scoring.scores import Scores
+from cogbench.task import RunLike
+
+
+@checks_types
+def score(task: TaskLike, run: RunLike, temperature: float | None = None, *, reworded: bool = False) -> Scores:
+    """Score a run against the task's raters.
+
+    Args:
+        task: a built-in task's name, a YAML file, or a Task.
+        run: Predictions; their file; lm-eval's output folder; a DataFrame or a table file with the columns
+            item_id, dimension and p1..pK; or a baseline: "uniform", "majority" or "prior".
+        temperature: replaces the run's own.
+        reworded: accept a run that was asked the same questions in other words.
+
+    Returns:
+        A dictionary of every metric, with its standard error as `NAME_stderr`. It prints as a table,
+        and `to_frame()` gives a DataFrame.
+
+    Example:
+        >>> import cogbench
+        >>> scores = cogbench.score("cogapp_sample", "uniform")
+        >>> round(scores["cramer"], 3)
+        0.644
+    """
+    return as_task(task).score(run, temperature, reworded=reworded)
+
+
+@checks_types
+def compare(task: TaskLike, a: RunLike, b: RunLike, metric: str | None = None, *, reworded: bool = False) -> Comparison:
+    """Test whether one system is really better than another.
+
+    Args:
+        task: as in `score`.
+        a: a run, as in `score`.
+        b: another. Differences are B minus A.
+        metric: the one that decides. The default is "cramer".
+        reworded: as in `score`.
+
+    Returns:
+        A dictionary with a paired test for each metric under "overall", and for each dimension under "dimensions".
+        It prints as a verdict with tables, and `to_frame()` gives a DataFrame.
+
+    Example:
+        >>> import cogbench
+        >>> cogbench.compare("cogapp_sample", "uniform", "prior").verdict
+        'No difference is shown in cramer (p = 0.1629).'
+    """
+    task = as_task(task)
+    runs = [task.read_predictions(one, reworded=reworded) for one in (a, b)]
+    names = {key: run.source for key, run in zip("ab", runs, strict=True)}
+    return Comparison(task=task.name, **names, **comparison.compare(task.survey, runs[0], runs[1], metric))
+
+
+@checks_types
+def calibrate(
+    task: TaskLike,
+    run: RunLike,
+    *,
+    calibrator: str | Path | None = None,
+    save_calibrator: str | Path | None = None,
+    reworded: bool = False,
+    replace: bool = False,
+) -> Predictions:
+    """Correct a run's habits, such as too much certainty, by learning from the task's ratings.
+
+    No situation is corrected with what was learnt from its own ratings.
+
+    Args:
+        task: as in `score`.
+        run: as in `score`.
+        calibrator: a saved calibrator to apply. None is fitted then.
+        save_calibrator: a JSON file in which to keep the calibrator.
+        reworded: as in `score`.
+        replace: write over a `save_calibrator` file that is no calibrator.
+
+    Returns:
+        The calibrated Predictions. They have learnt from the raters, so report them as calibrated.
+
+    Example:
+        >>> import cogbench
+        >>> calibrated = cogbench.calibrate("cogapp_sample", "uniform")
+        >>> cogbench.score("cogapp_sample", calibrated)["calibrated"]
+        True
+    """
+    task = as_task(task)
+    run = task.read_predictions(run, reworded=reworded)
+    saved = Path(save_calibrator) if save_calibrator else None
+    outputs = Outputs([*task.files, Path(run.source), Path(calibrator) if calibrator else None], replace=replace)
+    outputs.check(saved, lambda path: bool(Calibrator.load(path)), "--save-calibrator")
+    fitted = Calibrator.load(calibrator) if calibrator else Calibrator.fit(task.survey, run, task.name)
+    calibrated = fitted.apply(task.survey, run, reworded=reworded)
+    if saved:
+        fitted.save(saved)
+    return calibrated

@@ -1,0 +1,31 @@
+"""What a run says after lm-eval's table: what the scores mean, where the Predictions are, and what to do next."""
+
+import shlex
+from pathlib import Path
+
+from cogbench.predictions import Predictions
+from cogbench.scoring.caveats import caveats
+from cogbench.scoring.scores import Scores
+from cogbench.scoring.summary import FOLDS
+from cogbench.spec.yaml_files import builtin_files
+from cogbench.task import Task
+from cogbench.text_tables import figure
+
+
+def closing_words(task: Task, run: Predictions, scores: Scores, path: Path) -> str:
+    prior = task.score(task.baseline("prior").about(set(run.rows["item_id"])))
+    lines = [
+        f"{name} is {figure(scores[name])}. The baseline `prior`, which ignores the text, has {figure(prior[name])}."
+        for name in ("cramer", "wasserstein")
+        if scores[name] is not None
+    ]
+    lines += ["Lower is better. In the table, ± is one standard error.", *caveats(scores)]
+    if scores["partial"]:
+        lines += [f"Only {scores['situations']:,} of {len(task.survey.situations):,} situations were run."]
+    if task.spec.method == "exact" and scores["situations"] < FOLDS:
+        lines += [f"The _tuned figures are blank, because tuning needs {FOLDS} situations."]
+    if scores["situations"] < 2:
+        lines += ["The standard errors are blank, because they need two situations."]
+    name = task.name if builtin_files().get(task.name) == task.path else str(task.path)
+    lines += [f"The Predictions are in {path}", f"Next: {shlex.join(['cogbench', 'report', name, str(path)])}"]
+    return "\n  ".join([f"{task.name}:", *lines])

@@ -1,0 +1,49 @@
+"""A comparison of two systems: a dictionary that prints as a verdict."""
+
+from typing import Any
+
+import pandas as pd
+
+from cogbench.scoring.caveats import what_errors_count
+from cogbench.scoring.metrics import METRICS
+from cogbench.text_tables import figure, text_table
+
+
+class Comparison(dict[str, Any]):
+    """Paired tests of B minus A: for each metric under "overall", and for each dimension under "dimensions"."""
+
+    @property
+    def verdict(self) -> str:
+        metric = self["metric"]
+        test = self["overall"][metric]
+        better = "B" if (test["difference"] > 0) == METRICS[metric].higher_is_better else "A"
+        finding = f"{better} is better" if test["significant"] else "No difference is shown"
+        chance = "p < 0.0001" if test["p"] is not None and test["p"] < 1e-4 else f"p = {figure(test['p'])}"
+        return f"{finding} in {metric} ({chance})."
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each test."""
+        return pd.concat({part: pd.DataFrame.from_dict(self[part], "index") for part in ("overall", "dimensions")})
+
+    def __repr__(self) -> str:
+        higher = ", ".join(name for name in self["overall"] if METRICS[name].higher_is_better)
+        paragraphs = [
+            f"A: {self['a']}\nB: {self['b']}",
+            "\n".join([self.verdict, *self["caveats"]]),
+            _table("overall", self["overall"]),
+            _table(f"{self['metric']} by dimension", self["dimensions"]),
+            f"Lower is better{higher and f', except for {higher}'}. "
+            f"Tests are paired, and count {what_errors_count(self)}.\n"
+            "* is an adjusted p below 0.05: Holm's correction, over the dimensions and over the other metrics.\n"
+            "The intervals are not adjusted.",
+            "The paper's test (Table A8) that B's wasserstein is lower: one-tailed, unpaired, not corrected,\n"
+            "and blind to shared raters.\n"
+            + text_table(["dimension", "p"], ([name, figure(p)] for name, p in self["paper_t_test"].items())),
+        ]
+        return "\n\n".join(paragraphs)
+
+
+def _table(title: str, tests: dict[str, Any]) -> str:
+    keys = ["a", "b", "difference", "low", "high", "p", "p_adjusted"]
+    rows = ([name, *(figure(test[key]) for key in keys), "*" * test["significant"]] for name, test in tests.items())
+    return text_table([title, "A", "B", "B - A", "95% from", "to", "p", "adjusted p", ""], rows)

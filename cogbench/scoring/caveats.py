@@ -1,0 +1,46 @@
+"""Plain sentences on what a reader of scores should know."""
+
+from typing import Any
+
+_NEGLIGIBLE = 1e-9
+
+
+def reply_caveats(failed_cells: int, rate: float | None) -> list[str]:
+    notes = {
+        f"{failed_cells:,} cells lack a valid reply, and are scored as uniform.": failed_cells,
+        "The model rarely answers in the format (valid_rate), so the scores say little about it.": rate and rate < 0.1,
+    }
+    return [note for note in notes if notes[note]]
+
+
+def run_caveats(scores: dict[str, Any]) -> list[str]:
+    """What a reader should know of the system and its replies."""
+    seen = scores["texts_seen_in_training"]
+    notes = {
+        f"It was trained on {seen:,} of the task's texts, so these scores are no test of it.": seen,
+        "It is calibrated, so it has learnt from the raters. That is a track of its own.": scores["calibrated"],
+    }
+    return [note for note in notes if notes[note]] + reply_caveats(scores["failed_cells"], scores["valid_rate"])
+
+
+def caveats(scores: dict[str, Any]) -> list[str]:
+    """What a reader of these scores should know."""
+    notes = {
+        f"On {scores.get('tied_cells', 0):,} cells the raters tie, so precision, recall and F1 leave them out.": (
+            scores.get("tied_cells")
+        ),
+        "There is one rater, so the errors say nothing of how other people would rate.": scores["raters"] == 1,
+        "skill is negative: giving every text the raters' overall distribution would come closer to the panels.": (
+            (scores["skill"] or 0) < -_NEGLIGIBLE
+        ),
+        "cramer and skill are undefined: no cell has two raters.": scores["cramer"] is None,
+        "skill is undefined: on these cells, ignoring the text is already perfect within the noise.": (
+            scores["cramer"] is not None and scores["skill"] is None
+        ),
+    }
+    return run_caveats(scores) + [note for note in notes if notes[note]]
+
+
+def what_errors_count(found: dict[str, Any]) -> str:
+    raters = f" and {found['raters']:,} raters" if (found["raters"] or 0) > 1 else ""
+    return f"{found['situations']:,} situations{raters}"
