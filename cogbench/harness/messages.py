@@ -35,5 +35,5 @@ def say_last(text: str) -> None:
 
 def is_sound_advice(record: logging.LogRecord) -> bool:
     """A filter for lm-eval's log. Advice that is wrong for cogbench's tasks stays if other tasks run too."""
-    is_wrong = any(advice in str(record.msg) for advice in _WRONG_ADVICE)
+    is_wrong = any(advice in " ".join(str(record.msg).split()) for advice in _WRONG_ADVICE)
     return not (is_wrong and Invocation.current().runs_only("AppraisalTask"))

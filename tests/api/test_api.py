@@ -121,11 +121,11 @@ def test_every_command_takes_an_output_folder(task, run, cli, tmp_path):
     assert json.loads(cli("score", task.name, "out", "--json")) == cogbench.score(task, run)
     assert "predictions_1" in cli("compare", task.name, "prior", "out")
     cli("calibrate", task.name, "out", "--output", "calibrated.parquet")
-    with pytest.raises(CogbenchError, match="which this command reads"):
+    with pytest.raises(SystemExit, match="which this command reads"):
         cli("calibrate", task.name, "out", "--output", folder / "predictions_1.parquet", "--replace")
 
     replace(run, provenance={"task": task.name, "model": "second"}).save(folder / "predictions_3.parquet")
-    with pytest.raises(CogbenchError, match=r"several runs.*\n.*predictions_1.*\n.*predictions_3"):
+    with pytest.raises(SystemExit, match=r"several runs.*\n.*predictions_1.*\n.*predictions_3"):
         cli("score", task.name, "out")
     cli("report", task.name, "out")
     assert all(name in (tmp_path / "report.html").read_text() for name in ("noise", "second"))

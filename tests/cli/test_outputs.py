@@ -87,7 +87,7 @@ def test_nor_under_another_spelling(refused, cli):
     Path("here").symlink_to(".")
     for name in ("ratings.csv", "new/../ratings.csv", "here/ratings.csv", Path("ratings.csv").resolve()):
         refused(f"{CALIBRATE} --output {name} --replace", "ratings.csv, which this command reads")
-    refused(f"{CALIBRATE} --output same --save-calibrator ./same", "which --output names")
+    refused(f"{CALIBRATE} --output same --save-calibrator ./same", "both name")
     cli(*CALIBRATE.split(), "--output", "out.csv", "--save-calibrator", "c.json")
     refused(f"{CALIBRATE} --output out.csv --calibrator c.json --save-calibrator c.json", "which this command reads")
     study(Path(), None, texts={"file": "texts.csv"}, columns={"id": "id", "text": "text", "fields": ["emotion"]})

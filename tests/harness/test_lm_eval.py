@@ -206,5 +206,5 @@ def test_a_task_file_full_of_aliases_is_refused_before_lm_eval_expands_it(tmp_pa
 def test_advice_on_chat_templates_is_silenced_only_for_our_tasks(caplog, others):
     with pytest.raises(Exception, match="no-such-backend"):
         tasks = ["cogapp_sample", *others]
-        simple_evaluate("no-such-backend", {"pretrained": "a-instruct"}, tasks, task_manager=manager())
+        simple_evaluate("no-such-backend", {"pretrained": "HuggingFaceTB/SmolLM2-135M-Instruct"}, tasks, task_manager=manager())
     assert ("apply_chat_template" in caplog.text) == bool(others)
