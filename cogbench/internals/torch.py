@@ -24,7 +24,9 @@ class OneDnnLinear(TorchFunctionMode):
 
 
 def fast_linear(device: torch.device) -> AbstractContextManager[Any]:
-    return OneDnnLinear() if device.type == "cpu" and torch.backends.mkldnn.is_available() else nullcontext()
+    """Use oneDNN where it pays. With AVX-512 it can be twice as fast as MKL, and with AVX2 it is a tenth slower."""
+    has_avx512 = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return OneDnnLinear() if has_avx512 and torch.backends.mkldnn.is_available() else nullcontext()
 
 
 def _suits(*tensors: torch.Tensor) -> bool:
