@@ -1,10 +1,12 @@
-"""How a run was made, as far as it may be told: known keys with known shapes, at every depth.
+"""The record of how a run was made.
 
-Whatever else a stored run holds could be a key, an e-mail address or a local path, and is left out.
+Only known fields with known shapes are published. Anything else that a stored run holds could be an API key, an e-mail
+address or a local path, so it is left out.
 """
 
 import hashlib
 import re
+from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import Annotated, Any, Literal
 
@@ -16,9 +18,11 @@ from cogbench.secrets import NOT_RECORDED, allowed
 _PATH = re.compile(r"[/\\~]|\.\.?/|[A-Za-z]:/|file:|[\w .:-]+\\|.*\.(gguf|safetensors)$|.*/checkpoint-\d+/?$")
 _EMAIL_OR_URL = re.compile(r"\w@[\w-]+\.[A-Za-z]|\w://")
 _LIKE_A_KEY = re.compile(r"[A-Za-z\d]{20}")
+_PACKAGE_AND_VERSION = re.compile(r"[a-z][a-z\d_-]{0,23}==\d+\.[\w.+!-]{1,60}")
+# A record with a `dtype` is known to have loaded its own weights. These back ends have written records without one.
 _LOAD_THEIR_OWN_WEIGHTS = ("HFLM", "VLLM", "EncoderLM")
 # These model arguments say again what `model`, `revision` and `adapter` say, but with the whole path.
-_NAME_THE_MODEL = ("pretrained", "model", "revision", "peft", "delta", "lora_local_path")
+NAMING_ARGUMENTS = {"pretrained", "model", "revision", "peft", "delta", "lora_local_path"}
 
 
 def last_part(name: str) -> str:
@@ -43,14 +47,21 @@ def _public_values(value: Any, key: str = "") -> Any:
     return _public_name(value) if isinstance(value, str) and key != "base_url" else value
 
 
+def _package_versions(versions: dict[str, Any]) -> dict[str, str]:
+    return {name: version for name, version in versions.items() if _PACKAGE_AND_VERSION.fullmatch(f"{name}=={version}")}
+
+
 Word = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.+-]{1,64}$")]
 Phrase = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_ .,:;'()+-]{1,300}$")]
 Name = Annotated[str, AfterValidator(_public_name)]
 FileName = Annotated[str, AfterValidator(last_part), AfterValidator(_public_name)]
 Parameters = Annotated[dict[str, Any], AfterValidator(allowed), AfterValidator(_public_values)]
+Versions = Annotated[dict[str, Any], AfterValidator(_package_versions)]
 
 
 class _AllowList(BaseModel):
+    """Drops unknown keys, and values that do not have their field's shape."""
+
     @field_validator("*", mode="wrap")
     @classmethod
     def _without_other_shapes(cls, value: Any, validate: Any) -> Any:
@@ -58,18 +69,6 @@ class _AllowList(BaseModel):
             return validate(value)
         except ValidationError:
             return None
-
-
-class Versions(_AllowList):
-    """The packages that made a run."""
-
-    cogbench: Word | None = None
-    lm_eval: Word | None = None
-    torch: Word | None = None
-    transformers: Word | None = None
-    peft: Word | None = None
-    vllm: Word | None = None
-    sglang: Word | None = None
 
 
 class FittedOn(_AllowList):
@@ -149,17 +148,12 @@ class TrainedEncoder(_AllowList):
     data: TrainingData | None = None
 
 
-class Provenance(_AllowList):
-    """A field is None where it does not apply, or was not recorded. A task's description is free text, so not here."""
+@dataclass(frozen=True, kw_only=True)
+class ModelRecord:
+    """What a back end says of its model. It is the key of the model's stored answers, and part of a run's provenance.
 
-    task: Name | None = None
-    """The task's name."""
-    task_version: int | float | None = None
-    """The task's version, which rises with any change that moves its scores."""
-    method: Word | None = None
-    """The task's method, or encoder, baseline or cross-validation."""
-    baseline: Word | None = None
-    """uniform, majority or prior."""
+    It holds whole names and paths. They are checked and cut when they are read as a `Provenance`.
+    """
 
     backend: Word | None = None
     """The name of lm-eval's class."""
@@ -174,9 +168,7 @@ class Provenance(_AllowList):
     local: bool | None = None
     """Whether the weights came from a folder or from memory, also behind a server."""
     model_sha256: Word | None = None
-    """A hash of all that identifies the model."""
-    paths_sha256: Word | None = None
-    """A hash of the model's and the adapter's whole names, where one was cut. It tells two folders apart."""
+    """A hash of all that identifies the model, including what may not be shown."""
     dtype: Word | None = None
     """The precision of the weights."""
     head_dtype: Word | None = None
@@ -189,6 +181,25 @@ class Provenance(_AllowList):
     """The user's --model_args that can change answers."""
     versions: Versions | None = None
     """The version of each package."""
+
+
+class Provenance(_AllowList, ModelRecord):
+    """The model's record, and how the model was asked. A field is None if it does not apply or was not recorded.
+
+    A task's description is left out, because it is free text.
+    """
+
+    task: Name | None = None
+    """The task's name."""
+    task_version: int | float | None = None
+    """The task's version, which rises with any change that moves its scores."""
+    method: Word | None = None
+    """The task's method, or encoder, baseline or cross-validation."""
+    baseline: Word | None = None
+    """uniform, majority or prior."""
+
+    paths_sha256: Word | None = None
+    """A hash of the model's and the adapter's whole names, where one was cut. It tells two folders apart."""
     trained_on: Literal["no-ratings", "other-texts"] | None = None
     """Which ratings the model has learnt from, as its publisher declared."""
     training_data: Name | None = None
@@ -276,12 +287,12 @@ class Provenance(_AllowList):
     @model_validator(mode="before")
     @classmethod
     def _from_a_run(cls, stored: dict[str, Any]) -> dict[str, Any]:
-        """Derive what a run's own dictionary only implies. A second pass changes nothing."""
+        """Derive the public fields from what a run has stored. Doing this again changes nothing."""
         record = stored | _cut_names(stored)
         if isinstance(template := stored.get("chat_template"), str):
             record["chat_template_sha256"] = hashlib.sha256(template.encode()).hexdigest()
         if isinstance(arguments := stored.get("model_args"), dict):
-            record["model_args"] = {name: arguments[name] for name in arguments if name not in _NAME_THE_MODEL}
+            record["model_args"] = {name: arguments[name] for name in arguments if name not in NAMING_ARGUMENTS}
         # Release 0.2.0 wrote this into the engine's name.
         if refused := re.findall(r"which refuses: ([\w, ]+)", str(stored.get("engine"))):
             record["refused"] = stored.get("refused") or refused[-1].split(", ")
@@ -289,7 +300,7 @@ class Provenance(_AllowList):
 
 
 def _cut_names(stored: dict[str, Any]) -> dict[str, Any]:
-    """A hub's model has a revision. Without one, "runs/best" is a folder, though it looks like a name."""
+    """Cut each folder to its last part. "runs/best" looks like a name on the hub, but only those have a revision."""
     whole = {key: stored[key] for key in ("model", "adapter") if isinstance(stored.get(key), str)}
     local = stored.get("local")
     if _PATH.match(whole.get("model", "")):

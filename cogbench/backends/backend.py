@@ -6,12 +6,13 @@ from contextlib import closing, contextmanager
 from functools import cached_property
 from typing import Any, ClassVar
 
-from cogbench.backends.model_record import ModelRecord, record_of
+from cogbench.backends.model_record import record_of
 from cogbench.engines.interface import Engine
 from cogbench.errors import CogbenchError
 from cogbench.internals.lm_eval import Arguments, arguments_of
 from cogbench.methods import METHODS
 from cogbench.methods.method import Predictor
+from cogbench.provenance import ModelRecord
 from cogbench.spec.schema import Settings
 from cogbench.task import Task
 

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from lm_eval.api.model import LM
 
 from cogbench.backends.backend import Backend
-from cogbench.backends.model_record import ModelRecord, record_of
+from cogbench.backends.model_record import record_of
 from cogbench.engines.interface import Engine
 from cogbench.errors import CogbenchError, listing
 from cogbench.methods.method import Prediction, Predictor
 from cogbench.prompting.questionnaire import Question
+from cogbench.provenance import ModelRecord
 from cogbench.scoring.ties import check_questions
 from cogbench.spec.schema import Settings
 from cogbench.tables.values import folded, text_key

@@ -3,12 +3,13 @@
 from functools import cached_property
 from typing import Any, ClassVar
 
-from cogbench.backends.model_record import ModelRecord, file_stamps, record_of
+from cogbench.backends.model_record import file_stamps, record_of
 from cogbench.backends.other import Other
 from cogbench.backends.tokenizers import token_layout
 from cogbench.engines.interface import Engine
 from cogbench.errors import CogbenchError
 from cogbench.internals.lm_eval import Arguments, generates_its_own_way, with_model
+from cogbench.provenance import ModelRecord
 
 
 class HuggingFace(Other):
@@ -80,7 +81,7 @@ def _as_loaded(lm: Any) -> list[Any]:
     import torch
 
     def checksum(weights: Any) -> Any:
-        """A sum of whole numbers is the same on every device. Offloaded and sharded weights are not at hand."""
+        """Sum the bits as integers, which is exact on every device. For offloaded or sharded weights, use the files."""
         if type(weights) is not torch.Tensor or weights.is_meta:
             return file_stamps(lm.config.name_or_path)
         raw = weights.flatten().view(torch.uint8)

@@ -1,7 +1,6 @@
-"""The record of a model: all that tells its answers from another's, also where the files behind a name change."""
+"""Builds the record of a model. It tells two models apart even if they have the same name."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -9,9 +8,10 @@ from typing import Any
 from cogbench import __version__
 from cogbench.files import json_hash
 from cogbench.internals.lm_eval import Arguments
+from cogbench.provenance import NAMING_ARGUMENTS, ModelRecord
 from cogbench.secrets import allowed, is_secret
 
-# A pre-empted job may come back with other devices, and a failed one with more patience.
+# These arguments do not change answers, so a stopped run may go on with other values.
 _ONLY_HOW_FAST = {
     *("batch_size", "max_batch_size", "max_num_seqs", "max_num_batched_tokens", "gpu_memory_utilization"),
     *("device", "parallelize", "max_memory_per_gpu", "max_cpu_memory", "offload_folder", "cache_dir"),
@@ -19,27 +19,8 @@ _ONLY_HOW_FAST = {
     *("num_concurrent", "max_retries", "timeout", "trust_remote_code"),
 }
 # The record has these in fields of their own.
-_SAID_ELSEWHERE = {"pretrained", "model", "revision", "peft", "delta", "lora_local_path", "dtype"}
+_SAID_ELSEWHERE = {*NAMING_ARGUMENTS, "dtype"}
 _MODEL_FILES = ("*.safetensors", "*.bin", "*.gguf", "*config.json", "tokenizer*", "cogbench.json", "*/*.safetensors")
-
-
-@dataclass(frozen=True, kw_only=True)
-class ModelRecord:
-    """The fields are those of `Provenance`. `model_sha256` covers the others, and what cannot be shown."""
-
-    backend: str
-    model: str | None
-    revision: str | None
-    adapter: str | None
-    adapter_revision: str | None
-    model_args: Arguments
-    versions: dict[str, str]
-    model_sha256: str
-    local: bool | None = None
-    dtype: str | None = None
-    head_dtype: str | None = None
-    quantization: str | None = None
-    device: str | None = None
 
 
 def record_of(
@@ -85,7 +66,7 @@ def record_of(
 
 
 def hub_commit(name: str | None, revision: str | None, file: str) -> str | None:
-    """The commit that was loaded names the cached snapshot's folder. A local model has none."""
+    """The hub's commit that was loaded, read from the name of its cached folder. A local model has none."""
     from huggingface_hub import try_to_load_from_cache
 
     try:

@@ -16,7 +16,7 @@ from cogbench.internals.lm_eval import Arguments, attributes, token_logprobs
 
 @dataclass
 class PlainScorer:
-    """A request per answer. `overrides` are set on the model meanwhile, such as a batch size above 1."""
+    """Makes one request for each answer. `overrides`, such as a batch size, are set on the model while it scores."""
 
     lm: Any
     overrides: Arguments = field(default_factory=dict)
@@ -38,12 +38,12 @@ def text_loglikelihood(lm: Any, pairs: list[tuple[str, str]]) -> list[float]:
 
 @dataclass
 class PlainSampler(Sampler):
-    """A request per reply. lm-eval has no seed for a request, so the process's generators are seeded.
+    """Makes one request for each reply. lm-eval has no seed for a request, so the process's generators are seeded.
 
     Attributes:
         as_text: turns a request's content into what `generate_until` takes.
         neutral: options that turn the back end's own truncation and penalties off.
-        overrides: are set on the model meanwhile.
+        overrides: attributes that are set on the model while it samples.
     """
 
     lm: Any

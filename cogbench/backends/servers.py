@@ -8,7 +8,7 @@ import aiohttp
 import requests
 
 from cogbench.backends.backend import Backend
-from cogbench.backends.model_record import ModelRecord, record_of
+from cogbench.backends.model_record import record_of
 from cogbench.backends.plain import PlainScorer, text_loglikelihood
 from cogbench.backends.tokenizers import option, template_arguments, token_layout
 from cogbench.engines.interface import Engine, Logprobs
@@ -22,6 +22,7 @@ from cogbench.engines.thinking import THINK_END
 from cogbench.engines.token_engine import TokenEngine
 from cogbench.errors import CogbenchError
 from cogbench.internals.lm_eval import Arguments, concurrency, request_body
+from cogbench.provenance import ModelRecord
 from cogbench.secrets import is_secret, secrets_in
 
 _SHORTEST_KEY = 6
@@ -51,7 +52,7 @@ class CompletionsServer(Backend):
 
     @cached_property
     def record(self) -> ModelRecord:
-        """A header may choose the deployment, so it counts unless it is a key."""
+        """A header may choose the deployment, so every header that is not an API key is part of the hash."""
         headers = {name: value for name, value in self.lm.header.items() if not is_secret(name)}
         return record_of(self.lm, self.arguments, self.lm.model, contents=[self.lm.base_url, headers])
 

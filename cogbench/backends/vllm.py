@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from cogbench.backends.backend import Backend
-from cogbench.backends.model_record import ModelRecord, record_of
+from cogbench.backends.model_record import record_of
 from cogbench.backends.tokenizers import token_layout
 from cogbench.engines.interface import Engine
 from cogbench.engines.self_check import FLOAT32_GAP, SelfCheck
@@ -14,6 +14,7 @@ from cogbench.engines.token_engine import TokenEngine
 from cogbench.errors import CogbenchError
 from cogbench.internals.lm_eval import Arguments
 from cogbench.internals.vllm import EngineFacts
+from cogbench.provenance import ModelRecord
 
 # vLLM's model is out of reach, so its rounding noise cannot be measured as on `hf`. Both paths run the same model.
 _HALF_PRECISION_GAP = 0.25

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from cogbench import __version__
-from cogbench.backends.model_record import ModelRecord
 from cogbench.files import json_hash
 from cogbench.methods.method import Predictor
 from cogbench.predictions import Predictions
+from cogbench.provenance import ModelRecord
 from cogbench.running.journal import SituationResult
 from cogbench.secrets import is_secret
 from cogbench.spec.schema import Settings
