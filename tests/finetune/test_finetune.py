@@ -25,6 +25,14 @@ from cogbench.finetune.training import train
 
 from helpers.studies import FROZEN, KEYS, lm_eval, study, write_study
 
+QUICK = {
+    "epochs": 5,
+    "batch_size": 4,
+    "learning_rate": 5e-3,
+    "head_learning_rate": 3e-2,
+    "vae": {"regression_weight": 100},
+}
+
 
 def small(name, encoder, task="cogapp_sample", **keys):
     overrides = {"encoder": encoder, "data": {"task": str(task)}, "auxiliary": None, "epochs": 1}
@@ -68,15 +76,19 @@ def test_the_ranked_probability_score_is_its_definition():
 
 
 @pytest.mark.parametrize("name", builtin_recipes())
-def test_every_recipe_trains_and_evaluates(tmp_path, encoder, name):
+def test_every_recipe_learns_its_ratings(tmp_path, encoder, name):
+    """A word of the text settles both ratings, and a model that ignores the text is 2 points off."""
     kinds = load_recipe(name).profile
-    table = "id,rater,text,suddenness,effort,age,calm,anxious\n"
-    table += "1,a,One.,1,2,20,1,2\n1,b,One.,2,,30,2,1\n2,a,Two.,5,4,20,1,2\n"
-    task = study(tmp_path, table, columns=KEYS["columns"] | {"profile": ["age", "calm", "anxious"]}, profile=kinds)
-    train(small(name, encoder, task.path), tmp_path / "model")
+    table = pd.DataFrame({"id": range(40), "rater": "a", "suddenness": [1, 5] * 20, "effort": [5, 1] * 20})
+    table["text"] = [f"{'bang bang bang' if i % 2 else 'the situation'} {i}" for i in table["id"]]
+    columns = KEYS["columns"] | {"profile": ["age", "calm", "anxious"]}
+    task = study(tmp_path, table.assign(age=20, calm=1, anxious=2).to_csv(), columns=columns, profile=kinds)
+    # In so few steps, a random encoder with profiles learns reliably only under mean pooling.
+    train(small(name, encoder, task.path, **QUICK | ({"pooling": "mean"} if kinds else {})), tmp_path / "model")
     predictions = predict(task, EncoderLM(tmp_path / "model"))
     assert predictions.per_rater == bool(kinds)
-    assert 0 < task.score(predictions)["wasserstein"] < 4
+    print("W", name, task.score(predictions)["wasserstein"])
+    assert task.score(predictions)["wasserstein"] < 1.5
     assert {weight.dtype for weight in load_file(tmp_path / "model/encoder-1/model.safetensors").values()} == {
         torch.float32
     }
@@ -159,17 +171,30 @@ def test_two_processes_under_accelerate(tmp_path, encoder, monkeypatch):
     assert len(Checkpoint(tmp_path / "model").config.epochs[0]) == 12
 
 
-def test_training_and_prediction_go_on_when_memory_runs_out(tmp_path, encoder, monkeypatch):
-    encode = Network._encode
+def test_running_out_of_memory_changes_neither_training_nor_prediction(tmp_path, encoder, monkeypatch):
+    """Dropout is off, since its random numbers depend on how a batch is split into passes."""
+    folder = shutil.copytree(encoder, tmp_path / "encoder")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(
+        json.dumps(config | {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0})
+    )
+    recipe = small("one_pass", str(folder), epochs=2, batch_size=6, learning_rate=3e-3)
+    encode, failures = Network._encode, []
 
     def on_a_small_device(network, inputs):
         if len(inputs["input_ids"]) > 2:
+            failures.append("training" if network.training else "prediction")
             raise torch.OutOfMemoryError("CUDA out of memory")
         return encode(network, inputs)
 
+    def trained_and_run(output):
+        train(recipe, output)
+        return predict("cogapp_sample", EncoderLM(str(output))).values
+
+    expected = trained_and_run(tmp_path / "roomy")
     monkeypatch.setattr(Network, "_encode", on_a_small_device)
-    train(small("one_pass", encoder), tmp_path)
-    assert predict("cogapp_sample", EncoderLM(str(tmp_path))).values.sum(axis=1) == pytest.approx(1)
+    assert trained_and_run(tmp_path / "cramped") == pytest.approx(expected, abs=1e-4)
+    assert set(failures) == {"training", "prediction"}
 
 
 @pytest.mark.gpu

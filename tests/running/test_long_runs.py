@@ -47,7 +47,7 @@ def asked(monkeypatch):
 
 
 @pytest.mark.parametrize(("method", "situations"), [("exact", 1000), ("sampled", 130)])
-def test_a_run_that_is_killed_again_and_again_ends_as_an_unbroken_one(tmp_path, kill_points, method, situations):
+def test_a_run_that_is_killed_again_and_again_ends_as_an_unbroken_one(tmp_path, kill_points, asked, method, situations):
     task, lm = (
         study(tmp_path, ratings(situations), method=method),
         biased_lm({"2": 1, "4": 3}) if method == "sampled" else tiny_lm(),
@@ -61,13 +61,16 @@ model, tokenizer = torch.load({str(tmp_path / "model.pt")!r}, weights_only=False
 lm = HFLM(model, tokenizer=tokenizer)
 work = lambda: cogbench.predict({str(task.path)!r}, lm, cache={str(cache)!r}, **{settings})
 """
-    sizes = kill_points(
-        code, f"sum(path.read_bytes().count(10) for path in Path({str(cache)!r}).rglob('*.log'))", [1, 2, 4]
-    )
-    assert sizes == sorted(sizes)
-    assert 0 < stored(cache) < situations
-    resumed, whole = predict(task, lm, cache=cache, **settings), predict(task, lm, **settings)
-    assert stored(cache) == situations, "nothing was asked twice"
+    batches = f"sum(path.read_bytes().count(10) for path in Path({str(cache)!r}).rglob('*.log'))"
+    kill_points(code, batches, [1, 2, 4])
+    finished = stored(cache)
+    assert 0 < finished < situations
+    resumed = predict(task, lm, cache=cache, **settings)
+    assert sum(asked) == 2 * (situations - finished), "only the unfinished situations' two prompts reach the model"
+    assert stored(cache) == situations, "no killed attempt did an earlier one's work again"
+    asked.clear()
+    whole = predict(task, lm, **settings)
+    assert sum(asked) == 2 * situations
     assert resumed.to_frame().equals(whole.to_frame())
     assert resumed.provenance == whole.provenance
 
