@@ -32,7 +32,7 @@ Figures = dict[str, float | None]
 
 
 def krippendorff_alpha(counts: Ints) -> float | None:
-    """With the interval distance, from counts of shape (cells, points). 1 is full agreement, 0 is chance."""
+    """Compute alpha with the interval distance, from counts of shape (cells, points). 1 is best, and 0 is chance."""
     counts = counts[counts.sum(axis=1) > 1]
     points, pooled = np.arange(counts.shape[1]), counts.sum(axis=0)
     distance = (points[:, None] - points) ** 2
@@ -93,6 +93,7 @@ class Round:
 
 
 def agreement(one: Round, rules: Rules) -> dict[str, Any]:
+    """Measure a round's agreement. If its texts have emotions, also sum up the labels by emotion."""
     survey = one.survey
     found = {"texts": len(survey.situations), "kappa": one.kappas(), "alpha": one.alphas(survey.dimension_names)}
     if (emotions := emotions_of(survey)) is None:
@@ -118,7 +119,7 @@ def agreement(one: Round, rules: Rules) -> dict[str, Any]:
 
 
 def change(first: Round, second: Round) -> dict[str, Any]:
-    """From the first round to the second, on the texts and dimensions that both have."""
+    """Measure how agreement changes from the first round to the second, on the texts and dimensions that both have."""
     ids = first.survey.situations.index.intersection(second.survey.situations.index, sort=False)
     dimensions = [name for name in first.survey.dimension_names if name in second.survey.dimension_names]
     if ids.empty or not dimensions or first.survey.scale != second.survey.scale:

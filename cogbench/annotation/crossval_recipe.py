@@ -17,11 +17,11 @@ class Labels(YamlKeys):
     task: str
     """A yes/no task with the corpus's ids."""
     rater: str | None = None
-    """The default is the majority."""
+    """The annotator whose labels are used. The default is the majority's labels."""
 
 
 class Training(YamlKeys):
-    """The paper gives the encoder, the epochs and the batch size. The rest is ours."""
+    """How each fold is trained. The encoder, the epochs and the batch size are the paper's, and the rest is ours."""
 
     encoder: str = "FacebookAI/roberta-base"
     epochs: int = Field(default=5, ge=1)

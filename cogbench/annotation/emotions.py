@@ -69,7 +69,7 @@ def pinned_corpora() -> list[TableSource]:
 
 
 def read_emotions(corpus: Corpus) -> pd.DataFrame:
-    """`text` and `emotion` (lower case), indexed by id."""
+    """Return the columns `text` and `emotion` (in lower case), indexed by id."""
     if corpus.file and not corpus.file.is_file():
         raise CogbenchError(f"{corpus.file} is not a file. Check its name.")
     name = corpus.name or ""
@@ -111,7 +111,10 @@ def _read(layout: _Layout) -> pd.DataFrame:
 
 
 def check_same_texts(first: pd.Series, second: pd.Series, sources: str) -> None:
-    """Under the ids that both have. A text may be in another form, such as with its emotion word."""
+    """Refuse two sources that give the same id to different texts.
+
+    A text may differ a little, for example by having its emotion word hidden in one source.
+    """
     ids = first.index.intersection(second.index, sort=False)
     ours, theirs = first[ids].map(folded), second[ids].map(folded)
     words = zip((set(text.split()) for text in ours), (set(text.split()) for text in theirs), strict=True)

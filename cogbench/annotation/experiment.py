@@ -33,7 +33,7 @@ class Fold:
 
 
 class Experiment:
-    """`labels` holds each source's 0, 1 and MISSING, in the order of `texts`."""
+    """The data of a cross-validation. `labels` has a frame of 0, 1 and MISSING for each source, in `texts`' order."""
 
     def __init__(self, recipe: CrossvalRecipe) -> None:
         self.recipe, self.rules, self.texts = recipe, Rules.read(recipe.rules), read_emotions(recipe.corpus)
@@ -59,13 +59,13 @@ class Experiment:
 
     @property
     def questions(self) -> tuple[Dimension, ...]:
-        """What the trained labels answer. Labels by rule answer no worded question."""
+        """The questions that the training labels answer. There are none if the labels come from the rules."""
         source = self.recipe.labels.get(self.recipe.train_on)
         return self._surveys[source.task].dimensions if source else ()
 
     @cached_property
     def text_hashes(self) -> dict[str, str]:
-        """A text that a task of labels has in another form, such as with its emotion word, is tied to neither form."""
+        """Each text's hash, by id. A text is left out if a source of labels words it differently."""
         hashes = {str(item_id): text_hash(text) for item_id, text in self.texts["text"].items()}
         forms = [survey.text_hashes for survey in self._surveys.values()]
         return {key: own for key, own in hashes.items() if all(form.get(key, own) == own for form in forms)}
@@ -77,7 +77,7 @@ class Experiment:
 
     @cached_property
     def folds(self) -> list[Fold]:
-        """Stratified by emotion. Equal texts share a fold, or the test would hold training texts."""
+        """Folds that are stratified by emotion. Equal texts share a fold, so that no training text is tested on."""
         recipe = self.recipe
         _, first, distinct = np.unique(self.texts["text"].map(folded), return_index=True, return_inverse=True)
         emotions = self.texts["emotion"].iloc[first]

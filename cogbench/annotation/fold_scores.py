@@ -18,7 +18,11 @@ from cogbench.task import load_task
 
 
 def results(folds: Folds) -> dict[str, Any]:
-    """Counts are pooled over the folds. Errors count each text once over the repeats, and a majority's raters."""
+    """Score the finished folds, with their counts pooled.
+
+    A standard error counts each text once, however often it was repeated. Against a majority's labels, it also
+    covers the choice of raters.
+    """
     experiment, finished = folds.experiment, folds.finished()
     if not finished:
         raise CogbenchError(
@@ -52,18 +56,14 @@ def results(folds: Folds) -> dict[str, Any]:
                 "not_compared": not_compared,
             }
     if recipe.emotion:
-        true = experiment.emotion_labels.to_numpy()[tested]
+        emotions, true = experiment.emotions, experiment.emotion_labels.to_numpy()[tested]
         direct = np.concatenate([folds.probabilities(fold, EMOTION).argmax(axis=2) for fold in finished])
         piped = np.concatenate(
             [_through_appraisals(experiment, *pair) for pair in zip(finished, appraisals, strict=True)]
         )
         systems = {"text": direct, "appraisals": piped, "oracle": np.where(piped == true, piped, direct)}
         tables[EMOTION] = {
-            name: flattened(
-                classification(
-                    tallies(confusion(own, true, len(experiment.emotions), tested))[:, 0], experiment.emotions
-                )
-            )
+            name: flattened(classification(tallies(confusion(own, true, len(emotions), tested))[:, 0], emotions))
             for name, own in systems.items()
         }
     return tables

@@ -54,7 +54,7 @@ class Folds:
         return predictions.values.reshape(len(fold.test), -1, predictions.scale.size)
 
     def save_whole_repeats(self) -> None:
-        """Every text's out-of-fold prediction, for `cogbench score`."""
+        """For each finished repeat, save every text's out-of-fold prediction as one file for `cogbench score`."""
         finished, experiment = self.finished(), self.experiment
         for repeat in range(1, experiment.recipe.repeats + 1):
             if len(folds := [fold for fold in finished if fold.repeat == repeat]) == experiment.recipe.folds:

@@ -60,7 +60,7 @@ class Rules(YamlKeys):
         return {str(emotion): int(count) for emotion, count in counts.items()}
 
     def comparable(self, first: pd.DataFrame, second: pd.DataFrame) -> Comparable:
-        """Both on the dimensions that they share, once the parts of a merged dimension are joined by OR."""
+        """Cut both frames to the dimensions that they share. A merged dimension is 1 if any of its parts is 1."""
         first, second = first.rename(columns=folded), second.rename(columns=folded)
         first, second = self._merged_for(first, second), self._merged_for(second, first)
         shared = [name for name in first.columns if name in second]

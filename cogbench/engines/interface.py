@@ -70,7 +70,7 @@ class ReplyRequest:
 
 
 def derive_seed(*parts: object) -> int:
-    """30 bits: servers take a signed 32-bit seed, and vLLM adds each reply's number to it."""
+    """Hash the parts to 30 bits, because servers take a signed 32-bit seed and vLLM adds each reply's number to it."""
     return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:4]) >> 2
 
 

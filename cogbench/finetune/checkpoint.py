@@ -26,7 +26,7 @@ CONFIG_FILE = "cogbench.json"
 
 
 class CheckpointInfo(BaseModel):
-    """Written last, so a folder that has it is whole."""
+    """The contents of cogbench.json. It is written last, so a folder that has it is complete."""
 
     format_version: int = FORMAT_VERSION
     cogbench_version: str
@@ -41,7 +41,7 @@ class CheckpointInfo(BaseModel):
     data: dict[str, Any]
     seen_texts: list[str]
     dimensions: tuple[Dimension, ...] = ()
-    """With their anchors. A checkpoint may have only the `statements`."""
+    """The dimensions with their anchors. An older checkpoint has only the `statements`."""
 
     @property
     def shape(self) -> Shape:
@@ -53,7 +53,7 @@ def member_folder(folder: Path, number: int) -> Path:
 
 
 class Checkpoint:
-    """`name` is a folder that `cogbench train` wrote, or its copy on the hub."""
+    """A trained encoder or ensemble. `name` is a folder that `cogbench train` wrote, or its copy on the hub."""
 
     def __init__(self, name: str | Path, device: str | None = None, revision: str | None = None) -> None:
         folder = Path(name) if Path(name).exists() else _download(str(name), revision)
@@ -85,7 +85,7 @@ class Checkpoint:
         return np.isin(range(len(texts)), [source for own in counts for (source, _), count in own.items() if count > 1])
 
     def predict(self, texts: Sequence[str], profiles: Sequence[str] | None = None) -> tuple[Floats, NDArray[np.bool_]]:
-        """Shape (texts, dimensions, points), and which texts were read in several windows."""
+        """Return probabilities of shape (texts, dimensions, points), and which texts were read in several windows."""
         if isinstance(texts, str) or not len(texts):
             raise CogbenchError("Give a list of one text or more.")
         if profiles is None and self.config.recipe.profile:

@@ -19,7 +19,10 @@ from cogbench.scoring.ranked_probability import ranked_probability_scores
 
 
 def distributions(network: Network, texts: Sequence[str], profiles: Sequence[str]) -> tuple[Floats, NDArray[np.bool_]]:
-    """Shape (texts, dimensions, points): the mean over a text's windows, by length. And which texts needed several."""
+    """Return probabilities of shape (texts, dimensions, points), and which texts needed several windows.
+
+    A long text gets the mean over its windows, each weighted by its length.
+    """
     return with_less_memory(lambda: _distributions(network, texts, profiles), network.use_less_memory)
 
 
@@ -44,7 +47,7 @@ def distributions_of(network: Network, examples: Sequence[Example]) -> Floats:
 
 
 def validation_scores(probabilities: Floats, examples: Sequence[Example]) -> dict[str, float]:
-    """Per rating: the ranked probability score, which is proper, and the squared error of the predicted mean."""
+    """Average two scores over the ratings: the ranked probability score, and the predicted mean's squared error."""
     predicted, counts = torch.from_numpy(probabilities), torch.from_numpy(np.stack([one.counts for one in examples]))
     means = torch.from_numpy(probabilities @ np.arange(counts.shape[2]))
     return {

@@ -21,6 +21,8 @@ _MOST_HALVINGS = 10
 
 @dataclass(frozen=True)
 class Shape:
+    """What a network predicts. `categories` counts the values of the auxiliary field, and is 0 without one."""
+
     statements: tuple[str, ...]
     points: int
     categories: int
@@ -28,7 +30,7 @@ class Shape:
 
 @dataclass(frozen=True)
 class Window:
-    """What the encoder reads in one pass: a stretch of text `source`, and for which dimensions."""
+    """One input of the encoder: a stretch of the text with the index `source`, to be rated on `dimensions`."""
 
     source: int
     dimensions: slice
@@ -102,6 +104,7 @@ class Network(nn.Module):
             save_model(self, str(folder / "model.safetensors"))
 
     def freeze_below(self, layers: int) -> None:
+        """Freeze all of the encoder but its top `layers` layers."""
         depth = self.encoder.config.num_hidden_layers
         stack = next(one for one in self.encoder.modules() if isinstance(one, nn.ModuleList) and len(one) in (depth, 1))
         # Weights that all layers share, such as DeBERTa's positions, would draw gradients through the frozen ones.
@@ -136,7 +139,7 @@ class Network(nn.Module):
         return windows
 
     def passes(self, windows: Sequence[Window]) -> Iterator[list[Window]]:
-        """Runs of similar length that fit a budget of tokens, so that a long text costs no padding or memory."""
+        """Group windows of similar length within a budget of tokens, so that one long text does not pad the others."""
         budget = (1024 if self.encoder.device.type == "cpu" else 8192) >> self._halvings
         windows, start = sorted(windows, key=lambda window: -len(window.inputs["input_ids"])), 0
         profile_length = max(len(window.profile["input_ids"]) if window.profile else 0 for window in windows)
@@ -146,7 +149,7 @@ class Network(nn.Module):
             start += size
 
     def use_less_memory(self) -> bool:
-        """The batches stay as they are, and are only read in more passes."""
+        """Halve the tokens of a pass, and return whether that can still help. The batches stay as they are."""
         self._halvings += 1
         return self._halvings <= _MOST_HALVINGS
 
@@ -165,7 +168,7 @@ class Network(nn.Module):
         category: Tensor | None = None,
         share: Tensor | float = 1.0,
     ) -> dict[str, Tensor]:
-        """With `counts`, the loss, times this pass's `share` of its batch. Without, the probabilities."""
+        """Return the probabilities or, if `counts` are given, the loss times this pass's `share` of its batch."""
         encoding = torch.cat([self._encode(inputs) for inputs in (text, profile) if inputs], dim=1)
         with torch.autocast(encoding.device.type, enabled=False):
             if counts is None:

@@ -1,4 +1,4 @@
-"""Heads: from an encoding to each dimension's distribution, and the loss that trains them.
+"""The heads that turn an encoding into each dimension's distribution, and the losses that train them.
 
 `counts` has shape (examples, dimensions, points). A loss is the mean over the ratings in it.
 """
@@ -21,7 +21,7 @@ def gaussian_targets(points: int, sigma: float) -> Tensor:
 
 
 def bimodal_targets(points: int) -> Tensor:
-    """Half at the rating, and half two points away: upwards from the scale's lower half, else downwards."""
+    """Put half of the mass at the rating, and the other half two points away, towards the scale's far end."""
     if points < 4:
         raise CogbenchError("`objective: lsm_bimodal` needs a scale of four points or more.")
     half = gaussian_targets(points, 0.5) / 2
@@ -37,7 +37,7 @@ def per_rating(losses: Tensor, counts: Tensor) -> Tensor:
 
 
 class Classifier(nn.Module):
-    """`losses` maps log-probabilities to the loss if the rating were k."""
+    """A softmax over each dimension's points. `losses` turns log-probabilities into each possible rating's loss."""
 
     def __init__(self, width: int, dimensions: int, points: int, losses: Callable[[Tensor], Tensor]) -> None:
         super().__init__()

@@ -24,7 +24,7 @@ class Data(YamlKeys):
     task: str
     """A built-in task or a YAML file, whose ratings are learnt."""
     validation: Ids | None = None
-    """The situations to select and calibrate on. Without it, a seeded `validation_share` of them."""
+    """The situations to select and calibrate on. The default is a seeded `validation_share` of all situations."""
     validation_share: float = Field(default=0.1, gt=0, lt=1)
     holdout: Words = Field(default=[])
     """Tasks whose texts must never be trained or selected on."""
@@ -55,7 +55,7 @@ class Recipe(YamlKeys):
     auxiliary_weight: float = Field(default=0.1, gt=0)
     epochs: int = Field(default=4, ge=1)
     batch_size: int = Field(default=32, ge=1)
-    """On each device."""
+    """The batch size on each device."""
     learning_rate: float = Field(default=5e-5, gt=0)
     head_learning_rate: float | None = Field(default=None, gt=0)
     warmup: float = Field(default=0.1, ge=0, lt=1)
@@ -77,7 +77,7 @@ def builtin_recipes(folder: Path = RECIPES) -> dict[str, Path]:
 
 
 def read_recipe(name_or_path: str, overrides: dict[str, Any] | None, folder: Path) -> MergedYaml:
-    """`overrides` are top-level keys, and their paths start at the working directory."""
+    """Read a built-in recipe or a file. `overrides` replace top-level keys, with paths as the user typed them."""
     builtins = builtin_recipes(folder)
     path = Path(name_or_path)
     if not path.is_file():
@@ -91,9 +91,10 @@ def read_recipe(name_or_path: str, overrides: dict[str, Any] | None, folder: Pat
 
 
 def load_recipe(name_or_path: str, overrides: dict[str, Any] | None = None, task: str | None = None) -> Recipe:
-    """Another `task` takes the place of the recipe's, with its validation split and auxiliary field.
+    """Read and check a recipe.
 
-    The holdout stays.
+    If `task` is given, it replaces the recipe's task. The validation split and the auxiliary field belong to the old
+    task, so they are dropped. The holdout stays.
     """
     config = read_recipe(name_or_path, overrides, RECIPES)
     recipe = config.validated(Recipe)

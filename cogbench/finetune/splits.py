@@ -18,7 +18,7 @@ from cogbench.task import Task, load_task
 
 @dataclass(frozen=True)
 class Example:
-    """A text with its ratings and, if the recipe uses profiles, the one rater's profile. They travel together."""
+    """A text and the counts of its ratings. If the recipe uses profiles, it holds one rater's profile and ratings."""
 
     item_id: str
     text: str

@@ -97,7 +97,7 @@ def train(recipe: Recipe, folder: Path) -> CheckpointInfo | None:
 
 
 def _claim(folder: Path, identity: str) -> None:
-    """Only a new folder, or one with this very run in it, may be written to."""
+    """Refuse the folder unless it is new or holds a stopped run with the same `identity`."""
     marker = folder / _WORK_FOLDER / "run"
     if (folder / CONFIG_FILE).exists():
         raise CogbenchError(f"{folder} holds a finished model. Give another --output, or delete it.")
@@ -109,7 +109,7 @@ def _claim(folder: Path, identity: str) -> None:
 
 
 def _without_paths(recipe: Recipe, splits: Splits) -> Recipe:
-    """A checkpoint is made to be shared."""
+    """Cut local paths to their last part, since a checkpoint is made to be shared."""
 
     def bare(name: str) -> str:
         return Path(name).name if Path(name).is_absolute() else name

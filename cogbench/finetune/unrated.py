@@ -18,7 +18,7 @@ _TEXTS_AT_ONCE = 512
 def predict_table(
     checkpoint: Checkpoint, table: TableSource, id_column: str | None, text_column: str
 ) -> tuple[pd.DataFrame, int]:
-    """A row per text and dimension, and how many texts were read in several windows."""
+    """Return a row for each text and dimension, and how many texts were read in several windows."""
     config = checkpoint.config
     rows, ids = read_texts(table, id_column, text_column, config.profile_columns)
     texts, described = rows[text_column].tolist(), []

@@ -13,12 +13,12 @@ from cogbench.engines.hf.tree_decoding import decode_on_tree
 from cogbench.engines.hf.tree_model import TreeModel
 from cogbench.engines.interface import Replies, ReplyRequest, Sampler, Sampling
 
-# Longer replies share too little to pay for the tree's dense mask.
+# Longer replies share too few tokens for the tree to be faster.
 _LONGEST_TREE_REPLY = 256
 
 
 class TransformersSampler(Sampler):
-    """`tree_for` gives the model to use for these prompts, or None if the tree does not suit it."""
+    """Samples replies. `tree_for` returns the tree model for some prompts, or None if the tree does not suit them."""
 
     enforces_grammars = True
     batch_size = 32
@@ -54,13 +54,13 @@ class TransformersSampler(Sampler):
         return [self._texts(of_prompt) for of_prompt in streams]
 
     def _texts(self, streams: list[Stream]) -> list[str | None]:
-        """Special tokens are kept, since one may end the reasoning."""
+        """Decode the replies. Special tokens are kept, since one of them may end the model's reasoning."""
         distinct = {tuple(stream.tokens) for stream in streams}
         texts = {tokens: self._tokenizer.decode(tokens, clean_up_tokenization_spaces=False) for tokens in distinct}
         return [texts[tuple(stream.tokens)] for stream in streams]
 
     def _generate(self, picker: TokenPicker, streams: list[Stream]) -> None:
-        """`generate` keeps any kind of model's state, and is made to take the picker's tokens."""
+        """Finish the streams with `generate`, which runs any kind of model. The picker still chooses every token."""
         stop = min(self._stop_tokens)
 
         def force_picks(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:

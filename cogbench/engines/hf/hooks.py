@@ -35,7 +35,7 @@ def float32_logits(model: Any, tokens: Collection[int]) -> Iterator[None]:
 
 @contextmanager
 def jittered_embeddings(model: Any, dtype: torch.dtype, random: torch.Generator) -> Iterator[None]:
-    """Move each input value as far as rounding it to `dtype` does. Every later rounding then falls differently."""
+    """Add noise of the size of `dtype`'s rounding to the embeddings, to show how far rounding moves the answers."""
 
     def jitter(_: Any, __: Any, embedded: torch.Tensor) -> torch.Tensor:
         noise = (torch.rand(embedded.shape, generator=random) - 0.5) * torch.finfo(dtype).eps
@@ -47,7 +47,7 @@ def jittered_embeddings(model: Any, dtype: torch.dtype, random: torch.Generator)
 
 @contextmanager
 def progress_by_layer(model: Any) -> Iterator[None]:
-    """One pass of a large model on a CPU takes many seconds."""
+    """Report progress after each layer, because one pass of a large model on a CPU takes many seconds."""
     layers = [module for module in model.modules() if isinstance(module, GradientCheckpointingLayer)]
     with ExitStack() as hooks:
         for layer in layers:

@@ -9,11 +9,13 @@ Nodes = NDArray[np.int64]
 
 
 class PrefixTree:
-    """A node is a token. Nodes are numbered depth first, so node j is i or an ancestor of it iff j <= i < ends[j].
+    """A tree with a token in each node. Nodes are numbered depth first, so those below a node directly follow it.
 
     Attributes:
-        tokens, depths, ends: per node.
-        tails: shape (sequences, tail); the nodes of each sequence's last tokens.
+        tokens: each node's token.
+        depths: each node's position in its sequences.
+        ends: for each node, the number of the first later node that is not below it.
+        tails: the nodes of each sequence's last `tail` tokens, with the shape (sequences, tail).
     """
 
     def __init__(self, sequences: Sequence[list[int]], tail: int = 1) -> None:
@@ -43,5 +45,5 @@ class PrefixTree:
         return len(self.tokens)
 
     def visible(self, nodes: Nodes, keys: Nodes) -> NDArray[np.bool_]:
-        """Shape (nodes, keys): which keys each node may attend to."""
+        """Flag the keys that each node may attend to: itself and its ancestors. The shape is (nodes, keys)."""
         return (keys <= nodes[:, None]) & (nodes[:, None] < self.ends[keys])

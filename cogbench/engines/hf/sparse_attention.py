@@ -23,7 +23,13 @@ _KEYS_MULTIPLE = 16
 
 @dataclass(frozen=True)
 class Blocks:
-    """`keys` has shape (blocks, keys), and `mask` (blocks, 1, heads per key head x queries, keys)."""
+    """Blocks of neighbouring queries.
+
+    Attributes:
+        size: the number of queries in a block.
+        keys: the indices of each block's keys, with the shape (blocks, keys).
+        mask: an additive mask of the shape (blocks, 1, heads per key head x size, keys).
+    """
 
     size: int
     keys: Tensor
@@ -31,7 +37,7 @@ class Blocks:
 
     @classmethod
     def of(cls, mask: Tensor, group: int) -> Self:
-        """From an additive mask of shape (queries, keys), with the block size that costs least."""
+        """Split an additive mask of shape (queries, keys) into blocks of the size that costs least."""
         queries, width = mask.shape
         seen, candidates = (mask == 0).view(torch.uint8), {}
         for size, merged in zip(_BLOCK_SIZES, (_BLOCK_SIZES[0], 2, 2, 2, 2, 2), strict=True):
@@ -51,13 +57,13 @@ class Blocks:
 def sparse_attention(
     module: Any, query: Tensor, key: Tensor, value: Tensor, attention_mask: Any, **options: Any
 ) -> tuple[Tensor, None]:
-    """In the form of transformers' attention functions. Tensors have shape (1, heads, tokens, width)."""
+    """An attention function for transformers. The tensors have the shape (1, heads, tokens, width)."""
     special = any(options.get(name) is not None for name in ("softcap", "position_bias", "s_aux"))
     if special or getattr(attention_mask, "shape", None) != (1, 1, query.shape[2], key.shape[2]):
         return AttentionInterface()["sdpa"](module, query, key, value, attention_mask, **options)
     key_heads, (_, heads, queries, width) = key.shape[1], query.shape
     group = heads // key_heads
-    # Every layer gets the same mask.
+    # Every layer gets the same mask, so its blocks are computed once and kept on it.
     known = vars(attention_mask).setdefault("blocks_by_group", {})
     blocks = known[group] = known.get(group) or Blocks.of(attention_mask[0, 0], group)
     count = len(blocks.keys)

@@ -16,6 +16,8 @@ from cogbench.errors import CogbenchError
 
 @dataclass
 class Stream:
+    """One reply. `uniforms` has a random number for each token, and `position` is its place in the grammar."""
+
     request: ReplyRequest
     uniforms: NDArray[np.float32]
     position: Position
@@ -25,6 +27,8 @@ class Stream:
 
 @dataclass
 class TokenPicker:
+    """Draws each stream's next token under the sampling settings and the grammar."""
+
     sampling: Sampling
     stop_tokens: Collection[int]
     token_filter: TokenFilter | None
@@ -57,7 +61,7 @@ class TokenPicker:
                 self._extend(stream, token)
 
     def _allowed_scores(self, logits: torch.Tensor, streams: list[Stream]) -> tuple[torch.Tensor, torch.Tensor | None]:
-        """Under a grammar, only the allowed tokens' logits, and which tokens those are."""
+        """Return the penalised logits. Under a grammar, return only the allowed tokens' logits, and those tokens."""
         if self.sampling.repetition_penalty != 1:
             penalise = RepetitionPenaltyLogitsProcessor(self.sampling.repetition_penalty)
             seen = (torch.tensor([stream.request.content + stream.tokens], device=logits.device) for stream in streams)

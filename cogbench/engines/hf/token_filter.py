@@ -22,7 +22,7 @@ class TokenFilter:
         self._moves: dict[Position, dict[int, Position]] = {}
 
     def moves(self, position: Position) -> dict[int, Position]:
-        """Each allowed token, and where it leads."""
+        """Map each token that is allowed at `position` to the position after it."""
         if position not in self._moves:
             moves = {
                 token: after

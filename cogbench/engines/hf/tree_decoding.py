@@ -11,7 +11,7 @@ from cogbench.engines.hf.prefix_tree import Nodes, PrefixTree
 from cogbench.engines.hf.streams import Stream, TokenPicker
 from cogbench.engines.hf.tree_model import TreeModel, TreeWalk
 
-# Every reply attends to one shared cache, whose length this bounds, as a multiple of a pass.
+# All replies attend to one shared cache. It holds at most as many of their tokens as this many passes do.
 _PASSES_IN_CACHE = 16
 
 
@@ -56,6 +56,7 @@ def _decode(
     logits: torch.Tensor,
     groups: list[list[Stream]],
 ) -> None:
+    """Finish the streams at these leaves. A group of equal streams splits where they pick different tokens."""
     rows = [row for row, group in enumerate(groups) if group]
     groups, logits, leaves = [groups[row] for row in rows], logits[rows], leaves[rows]
     positions, visible = tree.depths[leaves], tree.visible(leaves, walk.keys)

@@ -43,7 +43,7 @@ class TreeScorer:
 
 @cache
 def _terms(paths: tuple[TokenPath, ...]) -> Nodes:
-    """Each term of each path's sum: (path, stem, distance from the stem's end, token)."""
+    """A path's log-probability is a sum over its tokens. List each as (path, stem, steps before its end, token)."""
     terms = []
     for slot, path in enumerate(paths):
         number, stem = next(pair for pair in enumerate(stems(paths)) if pair[1][: len(path) - 1] == path[:-1])
