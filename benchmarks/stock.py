@@ -64,7 +64,7 @@ class Bench:
 
     def exact(self, name: str, situations: int) -> float:
         """Returns cogbench's seconds per prompt. Its time covers rendering and tokenizing."""
-        task, chosen, questions = self._spread(name, ceil(situations * self.scale))
+        task, chosen, questions = self.spread(name, ceil(situations * self.scale))
         ours, predictions = self.seconds(partial(run_on, task, warmed_up(task, self.backend()), chosen))
         batch_size = self.best_batch_size(
             partial(self.loglikelihood, questions[: ceil(12 * self.scale)]), self.batch_sizes
@@ -75,7 +75,7 @@ class Bench:
         return ours / len(questions)
 
     def sampled(self, exact_seconds: float) -> None:
-        questions = self._spread("cogapp_envent", ceil(self.scale / 3))[2][: ceil(6 * self.scale)]
+        questions = self.spread("cogapp_envent", ceil(self.scale / 3))[2][: ceil(6 * self.scale)]
         sampling, prompts = Sampling(SAMPLES), as_prompts(questions)
         (engine,) = self.backend().engines()
         engine.sample(prompts, Sampling(2, max_tokens=1))
@@ -91,7 +91,7 @@ class Bench:
                     exact = exact_seconds * len(questions)
                     self._row("cogapp_envent, exact, at the rate above", len(questions), label, stock, exact)
 
-    def _spread(self, name: str, count: int) -> tuple[Task, list[int], list[Question]]:
+    def spread(self, name: str, count: int) -> tuple[Task, list[int], list[Question]]:
         """Situations from all over the corpus."""
         task = load_task(name)
         chosen = ((np.arange(count) + 0.5) * len(task.survey.situations) / count).astype(int).tolist()
@@ -115,7 +115,7 @@ def table(lm: Any, scale: float, sizes: tuple[int, ...] = (1, 4, 16), corpora: b
 def rounding_errors(lm: Any) -> str:
     """Whether a gap between the two in half precision is cogbench's. It leaves the model in float32."""
     bench = Bench(lm, False, 1, ())
-    task, chosen, questions = bench._spread("cogapp_envent", 5)
+    task, chosen, questions = bench.spread("cogapp_envent", 5)
 
     def both() -> list[np.ndarray]:
         return [

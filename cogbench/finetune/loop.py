@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,17 @@ from cogbench.finetune.inference import distributions_of, validation_scores
 from cogbench.finetune.network import Network, Window, saving_to
 from cogbench.finetune.splits import Example
 from cogbench.internals.torch import cpu_has_bfloat16
+from cogbench.internals.transformers import TrainerHooks, use_at_most_one_gpu
 
 _BATCHES_SORTED_TOGETHER = 50
 _TRAINING_PER_SAVING = 20
 
 
 class EpochSampler(torch.utils.data.Sampler[int]):
-    """An order that depends on the seed and the epoch alone, so that a resumed run sees the same batches."""
+    """Shuffles by the seed and the epoch alone, so that a resumed run sees the same batches.
+
+    If `lengths` are given, windows of similar length share a batch, which saves padding.
+    """
 
     def __init__(self, lengths: Sequence[int] | None, size: int, batch_size: int, seed: int) -> None:
         self._lengths, self._size, self._batch_size, self._seed, self.epoch = lengths, size, batch_size, seed, 0
@@ -45,7 +50,7 @@ class EpochSampler(torch.utils.data.Sampler[int]):
 
 
 class FrequentSaves(TrainerCallback):
-    """Also saves within an epoch, as often as a twentieth of the time pays for."""
+    """Saves within an epoch too, as long as saving takes under 5% of the time."""
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._start = self._step_ended = time.monotonic()
@@ -66,7 +71,9 @@ class FrequentSaves(TrainerCallback):
         self._start, self._start_step = time.monotonic(), state.global_step
 
 
-class AppraisalTrainer(Trainer):
+class AppraisalTrainer(TrainerHooks, Trainer):
+    """Trains on windows of the texts. A batch is read in as many passes as memory requires."""
+
     def __init__(self, network: Network, train: list[Example], validation: list[Example], arguments: Any) -> None:
         self._network, self._examples = network, train
         windows = network.windows([one.text for one in train], [one.profile for one in train])
@@ -99,7 +106,7 @@ class AppraisalTrainer(Trainer):
         return [one | {"share": one["counts"].sum() / ratings} for one in passes]
 
     def _accumulate(self, model: Any, passes: list[dict[str, Any]]) -> torch.Tensor:
-        """The passes' gradients add up to the batch's. Processes exchange them once, since their passes differ."""
+        """Add up the passes' gradients. Processes may need different numbers of passes, so they sync in the last."""
         *earlier, last = passes
         with self.accelerator.no_sync(model):
             losses = [Trainer.training_step(self, model, one) for one in earlier]
@@ -116,7 +123,7 @@ class AppraisalTrainer(Trainer):
         return self.optimizer
 
     def evaluate(self, *_: Any, **__: Any) -> dict[str, float]:
-        """On whole texts, as in use. Each process scores the whole split, which is small."""
+        """Score whole texts, as prediction does. The split is small, so each process scores all of it."""
         self._network.eval()
         scores = validation_scores(distributions_of(self._network, self.eval_dataset), self.eval_dataset)
         metrics = {f"eval_{name}": value for name, value in scores.items()}
@@ -124,11 +131,10 @@ class AppraisalTrainer(Trainer):
         self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         return metrics
 
-    def _save_checkpoint(self, *arguments: Any) -> None:
-        with saving_to(Path(self.args.output_dir)):
-            super()._save_checkpoint(*arguments)
+    def while_saving(self) -> AbstractContextManager[None]:
+        return saving_to(Path(self.args.output_dir))
 
-    def _get_train_sampler(self, *_: Any) -> EpochSampler:
+    def train_sampler(self) -> EpochSampler:
         recipe = self._network.recipe
         lengths = [len(window.inputs["input_ids"]) for window in self.train_dataset] if recipe.group_by_length else None
         return EpochSampler(lengths, len(self.train_dataset), recipe.batch_size, self.args.seed)
@@ -164,24 +170,24 @@ def training_arguments(network: Network, folder: Path, seed: int, *, validated: 
 def fit(
     network: Network, train: list[Example], validation: list[Example], folder: Path, seed: int
 ) -> list[dict[str, Any]]:
-    """Leave `network` at its best epoch, going on from the last checkpoint in `folder`. Returns each epoch's scores.
+    """Train `network`, leave it at its best epoch, and return each epoch's scores.
 
-    Without validation examples, the last epoch stands and nothing is written.
+    Training goes on from the last checkpoint in `folder`, if there is one. Without validation examples, the network
+    stays as the last epoch left it, and nothing is written.
     """
     if network.recipe.trained_layers:
         network.freeze_below(network.recipe.trained_layers)
     arguments = training_arguments(network, folder, seed, validated=bool(validation))
-    # Without a launcher the Trainer would spread batches over all GPUs, and so multiply the batch size.
-    arguments._n_gpu = min(arguments.n_gpu, 1)
+    use_at_most_one_gpu(arguments)
     trainer = AppraisalTrainer(network, train, validation, arguments)
-    # The weights and the optimizer's state do not shrink with a batch.
+    # Each step shrinks its own passes. If the weights or the optimizer's state do not fit, only a clear error is left.
     with_less_memory(lambda: trainer.train(resume_from_checkpoint=_last_whole_checkpoint(folder)), lambda: False)
     scored = [entry for entry in trainer.state.log_history if "eval_rps" in entry]
     return [{"epoch": round(entry["epoch"]), "rps": entry["eval_rps"], "mse": entry["eval_mse"]} for entry in scored]
 
 
 def _last_whole_checkpoint(folder: Path) -> str | None:
-    """The Trainer writes its state last, so a checkpoint that a kill has cut has none."""
+    """Find the newest complete checkpoint. The Trainer writes its state last, so an interrupted one has no state."""
     for checkpoint in sorted(folder.glob("checkpoint-*"), key=lambda path: -int(path.name.rpartition("-")[2])):
         try:
             json.loads((checkpoint / "trainer_state.json").read_text())

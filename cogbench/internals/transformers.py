@@ -1,19 +1,14 @@
 """The private parts of transformers that cogbench uses."""
 
 import copy
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-
-
-def is_stateful(model: Any) -> bool:
-    """Whether some layers carry a recurrent state."""
-    return getattr(model, "_is_stateful", False)
 
 
 @contextmanager
@@ -55,6 +50,30 @@ def with_output_layer(model: Any, layer: torch.nn.Module) -> Any:
     changed = copy.copy(model)
     changed._modules = model._modules | {"lm_head": layer}
     return changed
+
+
+class TrainerHooks:
+    """Gives public names to two private methods of `Trainer`. Inherit from this first, and then from `Trainer`.
+
+    Attributes:
+        train_sampler: returns the order of the training examples.
+        while_saving: returns a context in which each checkpoint is written.
+    """
+
+    train_sampler: Callable[..., torch.utils.data.Sampler[int]]
+    while_saving: Callable[..., AbstractContextManager[None]]
+
+    def _get_train_sampler(self, *_: Any) -> torch.utils.data.Sampler[int]:
+        return self.train_sampler()
+
+    def _save_checkpoint(self, *arguments: Any, **options: Any) -> None:
+        with self.while_saving():
+            super()._save_checkpoint(*arguments, **options)  # type: ignore[misc]
+
+
+def use_at_most_one_gpu(training_arguments: Any) -> None:
+    """Without a launcher, the Trainer would spread each step over all GPUs, and so multiply the batch size."""
+    training_arguments._n_gpu = min(training_arguments.n_gpu, 1)
 
 
 def mistral_tokenizer_folder(tokenizer: Any) -> Path | None:

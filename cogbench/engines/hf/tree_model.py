@@ -20,18 +20,20 @@ from cogbench.internals import transformers as internals
 from cogbench.internals.torch import fast_linear
 
 _MASKED_KINDS = {"full_attention", "sliding_attention"}
-# Not cuDNN, which builds a plan for every new shape, and nearly every pass has one.
+# Other recurrent models say so in their `layer_types`.
+_RECURRENT = ("rwkv", "xlstm")
+# cuDNN is left out. It builds a plan for every new shape, and nearly every pass has a new shape.
 _ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def why_not_tree(model: Any) -> str | None:
-    """What rules out a tree mask in advance. Anything subtler is left to the check against the plain path."""
+    """Give a known reason why the model cannot read a tree. The self-check finds any other reason."""
     config = model.config.get_text_config()
     if model.config.is_encoder_decoder:
         return "it has an encoder"
     if any(map(_needs_its_wrapper, getattr(model, "peft_config", {}).values())):
         return "its adapter works on whole prompts"
-    if internals.is_stateful(model) or not set(getattr(config, "layer_types", None) or ()) <= _MASKED_KINDS:
+    if config.model_type in _RECURRENT or not set(getattr(config, "layer_types", None) or ()) <= _MASKED_KINDS:
         return "some of its layers take no attention mask"
     if getattr(config, "alibi", False) or config.model_type in ("bloom", "mpt", "gpt_neo"):
         return "its attention counts distance in slots, not positions"
@@ -74,7 +76,7 @@ class TreeModel:
         self._cache_argument = (
             "cache" if "cache" in inspect.signature(self.model.forward).parameters else "past_key_values"
         )
-        # A longer pass makes better use of matrix units, and its mask grows with the square.
+        # A longer pass uses the hardware better, but its mask grows with the square of its length.
         self.tokens_per_pass = 384 if device.type == "cpu" else 2048
 
     @contextmanager
@@ -105,7 +107,7 @@ class TreeModel:
             input_ids=self._tensor(tokens)[None],
             position_ids=self._tensor(positions)[None],
             attention_mask=self._masks(visible, positions, past.positions),
-            # An array would make the processor wait for the GPU, but the last layer may be on another one.
+            # Indexing by an array makes the CPU wait for the GPU. Only a model on several devices needs that.
             logits_to_keep=rows if self._is_split else self._tensor(rows),
             use_cache=True,
             **{self._cache_argument: past.cache},
@@ -130,7 +132,7 @@ class TreeModel:
 
 
 class TreeWalk:
-    """Reads a PrefixTree in order. What is still to come can only see the path to the next node."""
+    """Reads a PrefixTree in order. Of the nodes that were read, later ones attend only to the next node's ancestors."""
 
     def __init__(self, model: TreeModel, tree: PrefixTree) -> None:
         self._model, self._tree = model, tree
