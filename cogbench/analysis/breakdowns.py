@@ -77,10 +77,8 @@ def temperature_curve(system: Evaluation) -> pd.DataFrame:
 def metric_correlations(system: Evaluation) -> pd.DataFrame:
     """Table A9. The paper does not say whether it correlates over dimensions or cells, so this gives both."""
     cells = pd.DataFrame(system.per_cell, columns=list(_cell_means(system)))
-    over = {
-        "over dimensions": cells.groupby(system.aligned.dimension).mean().corr(min_periods=3),
-        "over cells": cells.corr(),
-    }
+    by_dimension = cells.groupby(system.aligned.dimension).mean()
+    over = {"over dimensions": by_dimension.corr(min_periods=3), "over cells": cells.corr()}
     pairs = list(combinations(cells.columns[::-1], 2))
     values = {name: [matrix.loc[pair] for pair in pairs] for name, matrix in over.items()}
     return pd.DataFrame(values, [" with ".join(pair) for pair in pairs])

@@ -24,7 +24,7 @@ from cogbench.tables.values import text_key
 
 FORMAT_VERSION = 2
 
-# For fitting only: a calibrator carries all that it needs to be applied.
+# These are used only in fitting. A saved calibrator holds everything that is needed to apply it.
 FOLDS = 5
 PENALTIES = (1e6, 1e4, 3e3, 1e3, 300.0, 100.0, 30.0, 10.0)
 _SMALLEST_PROBABILITY = 1e-4
@@ -53,9 +53,8 @@ class _Units:
         probabilities = np.full((len(dimensions), survey.scale.size, len(first)), np.nan)
         counts = np.zeros_like(probabilities)
         probabilities[dimension, :, unit] = CellScores(aligned).probabilities
-        counts[dimension, :, unit] = (
-            aligned.human if aligned.ratings is None else np.eye(counts.shape[1])[aligned.ratings]
-        )
+        rated = aligned.human if aligned.ratings is None else np.eye(survey.scale.size)[aligned.ratings]
+        counts[dimension, :, unit] = rated
         return cls(aligned, dimension, unit, aligned.position[aligned.cell[first]], probabilities, counts)
 
     def inputs(self, smallest_probability: float) -> Floats:
@@ -65,10 +64,11 @@ class _Units:
 
 
 class Calibrator(BaseModel):
-    """`weights` has a set for each fold, fitted without it, and a last one that is fitted on all.
+    """A fitted calibration, which can be saved and applied to other runs.
 
-    A situation that it was fitted on, known by its text or its id, always gets the set that never saw its ratings.
-    `questions` are what its dimensions asked, and are empty where format 1 did not store them.
+    `weights` has one set for each fold, fitted without that fold, and a last set that is fitted on all the data. A
+    situation from the fitting data is recognised by its text or id, and gets the set that never saw its ratings.
+    `questions` holds what each dimension asked. It is empty for format 1, which did not store that.
     """
 
     format_version: int = FORMAT_VERSION
@@ -156,12 +156,9 @@ class Calibrator(BaseModel):
         implied = products[~has][:, has] @ np.linalg.pinv(products[has][:, has], rcond=1e-4, hermitian=True)
         standard[~has, -1] = implied @ standard[has, -1]
         features, calibrated = _features(standard, self.own_scale), np.empty_like(units.counts)
-        fold = np.array(
-            [
-                self.fold_of_text.get(text_key(text), self.fold_of_id.get(str(item_id), self.folds))
-                for item_id, text in survey.situations["text"].items()
-            ]
-        )[units.situation]
+        by_text = survey.situations["text"].map(text_key).map(self.fold_of_text)
+        by_id = survey.situations.index.to_series().map(self.fold_of_id)
+        fold = by_text.fillna(by_id).fillna(self.folds).to_numpy()[units.situation]
         for number, weights in enumerate(self.weights):
             own = fold == number
             calibrated[..., own] = np.exp(log_probabilities(features[..., own], np.array(weights)))
@@ -192,13 +189,13 @@ def _features(standard: Floats, own_scale: float) -> Floats:
 
 
 def _cross_fitted(features: Floats, counts: Floats, fold: Ints) -> tuple[list[float], list[Floats]]:
-    """A fold's penalty is cross-validated on the other four, so not even that depends on its ratings."""
+    """Each fold's penalty and weights, and those of all the data. Both are chosen without the fold's own ratings."""
 
     def without(*left_out: int) -> tuple[Floats, Floats]:
         kept = ~np.isin(fold, left_out)
         return features.compress(kept, axis=2), counts.compress(kept, axis=2)
 
-    # losses[f, g]: on fold g, of the weights that saw neither f nor g.
+    # losses[f, g] is the loss on fold g of the weights that were fitted without folds f and g.
     losses = np.zeros((FOLDS, FOLDS, len(PENALTIES)))
     for pair in combinations(range(FOLDS), 2):
         training, weights = without(*pair), None

@@ -23,8 +23,8 @@ Test = dict[str, Any]
 def compare(survey: Survey, a: Predictions, b: Predictions, metric: str | None = None) -> dict[str, Any]:
     """Differences are B minus A, in every metric that both have.
 
-    The test of `metric` over all cells was chosen beforehand, and stands alone. Its tests per dimension are one family
-    for Holm's correction, and the other metrics are another.
+    The overall test of `metric` is the planned one, so its p-value is not corrected. Holm's correction is applied to
+    that metric's tests per dimension and, separately, to the overall tests of the other metrics.
     """
     shared = survey.situations.index[np.intersect1d(align(survey, a).position, align(survey, b).position)]
     if len(shared) < 2:
@@ -51,7 +51,7 @@ def compare(survey: Survey, a: Predictions, b: Predictions, metric: str | None =
 
 
 def paired_test(first: Evaluation, second: Evaluation, metric: str, cells: Any = None) -> Test:
-    """Over all the cells, or over those that a mask selects."""
+    """Test the difference in a metric, over all the cells or over those that the mask `cells` selects."""
     design, panels = first.design.within(cells)
     (a, a_terms), (b, b_terms) = (
         design.ratio(*(values[panels] for values in one.measured[metric])) for one in (first, second)
@@ -61,7 +61,7 @@ def paired_test(first: Evaluation, second: Evaluation, metric: str, cells: Any =
     test |= {"stderr_fixed_raters": fixed, "low": None, "high": None, "p": None}
     if difference is None or error is None or df is None:
         return test
-    # A copy of a run differs from it by rounding alone, which may well have one sign throughout.
+    # Rounding in a stored copy of a run can have the same sign in every cell, and must not count as a difference.
     distance = 0 if abs(difference) < ROUNDING_NOISE else abs(difference) / error if error else np.inf
     half = margin(error, df)
     return test | {"low": difference - half, "high": difference + half, "p": float(2 * stats.t.sf(distance, df))}

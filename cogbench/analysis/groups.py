@@ -36,7 +36,7 @@ def group_sizes(survey: Survey, members: pd.DataFrame) -> pd.DataFrame:
 
 
 def group_variances(system: Evaluation, members: pd.DataFrame, *, people: bool = False) -> pd.DataFrame:
-    """Groups x dimensions: the variance of all of a group's ratings, or of the system's in the same raters' places."""
+    """Groups x dimensions: the variance of a group's ratings, or of the system's predictions for those responses."""
     survey, aligned = system.survey, system.aligned
     ratings = survey.points[members.index]
     if people:
@@ -45,9 +45,8 @@ def group_variances(system: Evaluation, members: pd.DataFrame, *, people: bool =
         points, per_rater = np.arange(survey.scale.size), aligned.predictions.per_rater
         powers = np.zeros((len(survey.responses if per_rater else survey.situations), len(survey.dimensions), 2))
         powers[aligned.unit, aligned.dimension[aligned.cell]] = system.cells.probabilities @ np.c_[points, points**2]
-        first, second = powers[members.index if per_rater else survey.responses["situation"][members.index]].transpose(
-            2, 0, 1
-        )
+        units = members.index if per_rater else survey.responses["situation"][members.index]
+        first, second = powers[units].transpose(2, 0, 1)
     rated, weights = ratings != MISSING, members.T.astype(float)
     count = (weights @ rated).replace(0, np.nan)
     variances = weights @ (second * rated) / count - (weights @ (first * rated) / count) ** 2

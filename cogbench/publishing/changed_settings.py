@@ -31,7 +31,7 @@ def described(settings: dict[str, Any]) -> list[str]:
 
 
 def _sampling_defaults(record: Provenance, spec: TaskSpec) -> dict[str, Any]:
-    """The record has the values that took effect, and those depend on the method and the model."""
+    """The defaults of the sampling settings, which depend on the method and the model."""
     kind = METHODS.get(record.method or "")
     if not kind or not issubclass(kind, SamplingMethod):
         return {"samples": None, "max_gen_toks": None, "prefill": False}
@@ -46,7 +46,7 @@ def _sampling_defaults(record: Provenance, spec: TaskSpec) -> dict[str, Any]:
 
 
 def _calibrator(record: Provenance) -> dict[str, Any]:
-    """By default a calibrator is fitted on the run that it is applied to."""
+    """Name the task or model that a calibrator was fitted on, if it is not the run's own."""
     if not (fitted_on := record.calibration and record.calibration.fitted_on):
         return {}
     own = {"task": record.task, "model": record.model and last_part(record.model)}

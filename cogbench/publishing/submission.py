@@ -1,4 +1,4 @@
-"""From a user's runs to bundles: which bundle is a run's own, and what its model was trained on."""
+"""Publishing runs: choose the bundle that each is written to, and record what its model was trained on."""
 
 import json
 import re
@@ -98,7 +98,7 @@ def declared(
 
 
 def publish(planned: list[Submission], folder: Path) -> Iterator[Path]:
-    """A task's first bundle brings the baselines with it."""
+    """Write the bundles, and those of the task's baselines if they are missing."""
     for one in planned:
         yield write_bundle(one.path, one.run, one.system)
         task = builtin_task(board_of(one.run.provenance["task"]))
@@ -121,7 +121,7 @@ def _by_model(submissions: list[Submission]) -> list[list[Submission]]:
 
 
 def _check_shapes(run: Predictions) -> None:
-    """A setting that the record cannot hold would be missing from the row."""
+    """Refuse a setting that the record cannot hold, because the leaderboard's row would not show it."""
     kept = record_of(run).to_dict()
     if lost := [key for key in Provenance.model_fields if run.provenance.get(key) and key not in kept]:
         raise CogbenchError(f"The provenance of {run.source} has {listing(lost)} in an unknown form. Run it again.")
@@ -143,7 +143,7 @@ def _is_published_from(path: Path, runs: list[Predictions]) -> bool:
 
 
 def _own_bundle(run: Predictions, place: Path, name: str | None) -> Path | None:
-    """Under another --name a system gets another bundle, for instance for a second seed."""
+    """The published bundle of this system, if any. Under another --name it gets a new one, as for a second seed."""
     record, found = record_of(run), {}
     for path in sorted(place.glob("*.json")):
         bundle = Bundle.read(path)
@@ -158,7 +158,7 @@ def _own_bundle(run: Predictions, place: Path, name: str | None) -> Path | None:
 
 
 def _is_same_system(run: Predictions, other: Predictions) -> bool:
-    """The same model with the same settings, on the same task. Where the records cannot tell, the answers do."""
+    """Whether the model, settings and task are the same. If the records cannot tell, the predictions are compared."""
     a, b = record_of(run), record_of(other)
     if a.task != b.task or (a.calibration is None) != (b.calibration is None):
         return False

@@ -1,4 +1,4 @@
-"""What a run's provenance says of its system: its name, its track, and whether it is another's."""
+"""What a run's provenance says of its system: its name, its track, and whether two runs used the same model."""
 
 from typing import Any, Literal
 
@@ -14,7 +14,7 @@ def public(provenance: dict[str, Any]) -> dict[str, Any]:
 
 
 def record_of(run: Predictions) -> Provenance:
-    """The temperature is the one that the run is scored at, which a user may have changed since."""
+    """A run's provenance, with the temperature that it is scored at. A user may have changed that after the run."""
     scored_at = {} if run.temperature is None or not run.provenance else {"temperature": run.temperature}
     return Provenance.model_validate(run.provenance | scored_at)
 
@@ -50,7 +50,7 @@ def is_pinned(record: Provenance) -> bool:
 
 
 def is_same_model(a: Provenance, b: Provenance) -> bool | None:
-    """None where the records cannot tell: release 0.2.0 kept only the last part of a folder or an adapter."""
+    """Returns None if the records cannot tell. Release 0.2.0 kept only the last part of a folder or an adapter."""
     if any(getattr(a, key) != getattr(b, key) for key in ("baseline", "model", "revision", "checkpoint")):
         return False
     if is_pinned(a) and is_pinned(b):
@@ -63,5 +63,5 @@ def is_same_model(a: Provenance, b: Provenance) -> bool | None:
 
 
 def differ_in(a: Provenance, b: Provenance, *keys: str) -> bool:
-    """A key that one of them has not recorded is no difference."""
+    """Whether the records differ in any of these keys. A key that one of them lacks does not count."""
     return any(len({getattr(a, key), getattr(b, key)} - {None}) > 1 for key in keys)

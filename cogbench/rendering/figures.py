@@ -5,7 +5,6 @@ import textwrap
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import cycle
 from typing import Any
 
@@ -91,10 +90,8 @@ class Histogram:
     system: Floats
 
 
-def histograms(
-    name: str, title: str, rows: Sequence[tuple[str, list[Histogram]]], ratings: range, system: str
-) -> Figure:
-    """Rows of small panels under a heading, all from 0 to the largest share. They share one Axes, as each is slow."""
+def histograms(name: str, system: str, rows: Sequence[tuple[str, list[Histogram]]], ratings: range) -> Figure:
+    """Rows of small histograms on one scale, each row under a heading. They share one Axes, because Axes are slow."""
     headings = [_wrapped(heading, 64, 3) for heading, _ in rows]
     line, bars = 0.16, 0.55
     floors = np.cumsum([line * (len(heading.splitlines()) + 3) + bars for heading in headings]) - line
@@ -104,16 +101,12 @@ def histograms(
     unit = bars / max(max(one.people.max(), one.system.max()) for _, _, one in panels)
     step = 0.9 / len(ratings)
     middles = 0.05 + step * (np.arange(len(ratings)) + 0.5)
+    corners = np.array([(0, 0), (0, 1), (1, 1), (1, 0)])
 
     def draw(axes: Axes) -> None:
         for side, label, colour, shift in [("people", PEOPLE, "#9a9a9a", -0.42), ("system", system, _COLOURS[0], 0.42)]:
             boxes = [
-                [
-                    (x, floor),
-                    (x, floor - share * unit),
-                    (x + shift * step, floor - share * unit),
-                    (x + shift * step, floor),
-                ]
+                corners * (shift * step, -share * unit) + (x, floor)
                 for column, floor, one in panels
                 for x, share in zip(column + middles, getattr(one, side), strict=True)
             ]
@@ -129,7 +122,7 @@ def histograms(
         axes.set_axis_off()
         _legend(axes)
 
-    return _figure(name, title, floors[-1] + 0.7, draw)
+    return _figure(name, system, floors[-1] + 0.7, draw)
 
 
 def _figure(name: str, title: str, height: float, draw: Callable[[Axes], None]) -> Figure:
@@ -139,14 +132,10 @@ def _figure(name: str, title: str, height: float, draw: Callable[[Axes], None]) 
         draw(canvas.subplots())
         canvas.get_layout_engine().execute(canvas)  # type: ignore[union-attr]
         canvas.set_layout_engine(None)  # Or each format would lay it out again.
-        save = partial(_saved, canvas)
-        return Figure(name, title, {"svg": save("svg", {"Date": None}), "pdf": save("pdf", {"CreationDate": None})})
-
-
-def _saved(canvas: Canvas, form: str, metadata: dict[str, None]) -> bytes:
-    buffer = io.BytesIO()
-    canvas.savefig(buffer, format=form, metadata=metadata)
-    return buffer.getvalue()
+        # Without a date, the same figure gives the same bytes.
+        canvas.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
+        canvas.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
+        return Figure(name, title, {"svg": svg.getvalue(), "pdf": pdf.getvalue()})
 
 
 def _legend(axes: Axes) -> None:
@@ -157,16 +146,14 @@ def _legend(axes: Axes) -> None:
 
 
 def _styles(names: pd.Index) -> list[dict[str, Any]]:
-    systems = (
-        {"color": c, "marker": m, "markersize": 5, "fillstyle": "none"}
-        for c, m in zip(cycle(_COLOURS), cycle("os^DvP*"))
-    )
+    looks = zip(cycle(_COLOURS), cycle("os^DvP*"))
+    systems = ({"color": colour, "marker": marker, "markersize": 5, "fillstyle": "none"} for colour, marker in looks)
     people = {"color": "black", "marker": "|", "markersize": 10, "markeredgewidth": 2}
     return [people if name == PEOPLE else next(systems) for name in names]
 
 
 def _wrapped(text: object, width: int, lines: int = 2) -> str:
-    """The tables have the whole text."""
+    """Cut a label to fit the figure. The report's tables have the whole text."""
     printable = "".join(letter if letter.isprintable() else " " for letter in str(text))
     wrapped = textwrap.wrap(printable, width, break_on_hyphens=False)
     return "\n".join(wrapped[:lines]) + "…" * (len(wrapped) > lines)

@@ -1,6 +1,6 @@
 """What a report says, section by section."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -69,11 +69,7 @@ class Report:
         ]
 
     def _each(self, analysis: Callable[[Evaluation], pd.DataFrame], index: str, **more: pd.DataFrame) -> pd.DataFrame:
-        frames = more | {name: analysis(system) for name, system in self.systems.items()}
-        return _stacked(frames, index)
-
-    def _numbered(self) -> Iterator[tuple[int, str, Evaluation]]:
-        return ((number, name, system) for number, (name, system) in enumerate(self.systems.items(), 1))
+        return _stacked(more | {name: analysis(system) for name, system in self.systems.items()}, index)
 
     def _scores(self) -> Section:
         task, rows = self.task, []
@@ -137,15 +133,13 @@ class Report:
 
     def _distributions(self) -> Section:
         people, drawn = breakdowns.shares_by_dimension(self.first, people=True), []
-        for number, name, system in self._numbered():
+        for number, (name, system) in enumerate(self.systems.items(), 1):
             shares = breakdowns.shares_by_dimension(system)
             distances = pd.Series(system.per_cell["wasserstein"]).groupby(breakdowns.dimensions(system), observed=True)
-            panels = [
-                Histogram(one, people.loc[one].to_numpy(), shares.loc[one].to_numpy())
-                for one in distances.mean().sort_values().index
-            ]
+            ranked = distances.mean().sort_values().index
+            panels = [Histogram(one, people.loc[one].to_numpy(), shares.loc[one].to_numpy()) for one in ranked]
             rows = [("", panels[start : start + 3]) for start in range(0, len(panels), 3)]
-            drawn.append(figures.histograms(f"distributions_{number}", name, rows, system.survey.scale.ratings, name))
+            drawn.append(figures.histograms(f"distributions_{number}", name, rows, system.survey.scale.ratings))
         frame = self._each(breakdowns.shares_by_dimension, "dimension", **{PEOPLE: people})
         return Section(
             "Distributions",
@@ -200,9 +194,8 @@ class Report:
             figures.curves(f"temperature_{key}", f"{key} by temperature", values, "temperature", key)
             for key, values in _plotted(frame, "temperature").items()
         ]
-        return Section(
-            "Temperature", text, drawn, [ResultTable("temperature", "Scores by temperature", frame, folded=True)]
-        )
+        table = ResultTable("temperature", "Scores by temperature", frame, folded=True)
+        return Section("Temperature", text, drawn, [table])
 
     def _correlations(self) -> Section:
         return Section(
@@ -220,30 +213,28 @@ class Report:
         return Section(
             title,
             "People agree where their standard deviation is at most a quarter of the largest possible, and split "
-            "from half of it. "
-            "Cells are sorted by the very ratings that they are scored on, so compare systems within a kind of cell, "
-            "and not the kinds with each other.",
+            "from half of it. Cells are sorted by the very ratings that they are scored on, so compare systems within "
+            "a kind of cell, and not the kinds with each other.",
             tables=[ResultTable("consensus", "Scores by kind of cell", _stacked(frames, "people"))],
         )
 
     def _worst(self) -> Section:
         survey, drawn, listed = self.task.survey, [], []
-        for number, name, system in self._numbered():
+        for number, (name, system) in enumerate(self.systems.items(), 1):
             aligned, rows = system.aligned, []
             people, shares = breakdowns.human_shares(system), system.cells.pooled_probabilities()
             for distance, cells in breakdowns.worst_situations(system, 5, 3):
                 situation = survey.situations.iloc[aligned.position[cells[0]]]
                 panels = [Histogram(survey.dimension_names[aligned.dimension[i]], people[i], shares[i]) for i in cells]
                 rows.append((f"{situation.name}: {situation['text']}", panels))
-                listed.append(
-                    {"system": name, "id": situation.name, "wasserstein": distance, "text": situation["text"]}
-                )
-            drawn.append(figures.histograms(f"worst_{number}", name, rows, survey.scale.ratings, name))
+                listed.append((name, situation.name, distance, situation["text"]))
+            drawn.append(figures.histograms(f"worst_{number}", name, rows, survey.scale.ratings))
+        frame = pd.DataFrame(listed, columns=["system", "id", "wasserstein", "text"])
         return Section(
             "Worst situations",
             "The situations with the highest mean wasserstein, each with its worst dimensions.",
             drawn,
-            [ResultTable("worst", "Their whole texts", pd.DataFrame(listed), folded=True)],
+            [ResultTable("worst", "Their whole texts", frame, folded=True)],
         )
 
     def _provenance(self) -> Section:

@@ -47,9 +47,8 @@ def align(survey: Survey, predictions: Predictions) -> Aligned:
     # A unit is what one row predicts on one dimension: a situation or, in a profile task, a response.
     if predictions.per_rater:
         unit_situation, rated = survey.responses["situation"].to_numpy(), survey.points != MISSING
-        unit = pd.MultiIndex.from_frame(survey.responses).get_indexer(
-            pd.MultiIndex.from_arrays([situation, rows["rater"]])
-        )
+        predicted = pd.MultiIndex.from_arrays([situation, rows["rater"]])
+        unit = pd.MultiIndex.from_frame(survey.responses).get_indexer(predicted)
         if (unit < 0).any():
             row = rows.iloc[np.argmin(unit)]
             raise CogbenchError(f"{source}, row {row.name}: {row['rater']!r} is not a rater of {row['item_id']!r}.")
@@ -95,9 +94,9 @@ def align(survey: Survey, predictions: Predictions) -> Aligned:
 
 
 def _check_values(predictions: Predictions) -> None:
-    values = predictions.values
+    values, source = predictions.values, predictions.source
     if values.shape != (len(predictions.rows), predictions.scale.size) or not len(values):
-        raise CogbenchError(f"{predictions.source} needs {predictions.scale.size} values for each of its rows.")
+        raise CogbenchError(f"{source} needs {predictions.scale.size} values for each of its rows.")
     if predictions.kind == "counts":
         right, expected = (values % 1 == 0).all(axis=1), "counts"
     else:
@@ -107,9 +106,7 @@ def _check_values(predictions: Predictions) -> None:
         right, expected = (abs(totals - 1) < 1e-3) | (failed & (totals == 0)), "a distribution"
     if not (right := right & (values >= 0).all(axis=1)).all():
         row = int(np.argmin(right))
-        raise CogbenchError(
-            f"{predictions.source}, row {predictions.rows.index[row]}: {values[row]} is not {expected}."
-        )
+        raise CogbenchError(f"{source}, row {predictions.rows.index[row]}: {values[row]} is not {expected}.")
 
 
 def _positions(predictions: Predictions, column: str, known: pd.Index) -> Ints:

@@ -32,9 +32,8 @@ def baseline(survey: Survey, name: str) -> Predictions:
         raise CogbenchError(f"There is no baseline {name!r}. {suggestion(name, BASELINES)}")
     survey.require_ratings()
     situation, dimension = np.nonzero(survey.rated)
-    rows = pd.DataFrame(
-        {"item_id": survey.situations.index[situation], "dimension": np.array(survey.dimension_names)[dimension]}
-    )
+    names = np.array(survey.dimension_names)
+    rows = pd.DataFrame({"item_id": survey.situations.index[situation], "dimension": names[dimension]})
     values = BASELINES[name](survey)[dimension]
     provenance = {"baseline": name, "method": "baseline"}
     return Predictions(survey.scale, rows, values, temperature=None, provenance=provenance, source=name).tied_to(survey)

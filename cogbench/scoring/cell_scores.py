@@ -6,11 +6,7 @@ import numpy as np
 
 from cogbench.arrays import Floats, Ints
 from cogbench.scoring.alignment import Aligned
-from cogbench.scoring.metrics import METRICS, paper
 from cogbench.scoring.model_panels import Independent, ModelPanel, WithoutReplacement
-
-PANEL_METRICS = tuple(metric.name for metric in paper.AS_RUN)
-CELL_METRICS = tuple(name for name in METRICS if name in ("cramer", *PANEL_METRICS))
 
 
 def at_temperature(probabilities: Floats, temperature: float) -> Floats:
@@ -21,26 +17,26 @@ def at_temperature(probabilities: Floats, temperature: float) -> Floats:
 
 
 class CellScores:
-    """`temperature` is one number, or one per cell."""
+    """A system's distributions at a `temperature`, which is one number or one per cell. A failed row is uniform."""
 
     def __init__(self, aligned: Aligned, temperature: float | Floats = 1.0) -> None:
         self.aligned = aligned
-        self._human = aligned.human
         self._raters = aligned.human.sum(axis=1)
         values = aligned.predictions.values
         self.failed_rows = values.sum(axis=1) == 0
         self.probabilities = np.where(self.failed_rows[:, None], 1.0, values)
-        row_temperature = np.broadcast_to(temperature, len(self._human))[aligned.cell]
-        for value in np.unique(row_temperature):
+        row_temperature = np.broadcast_to(temperature, len(self._raters))[aligned.cell]
+        for value in np.unique(temperature):
             rows = row_temperature == value
-            self.probabilities[rows] = at_temperature(self.probabilities[rows], value)
-        # One of a rater's samples is a draw from their shares, so only pooled samples are drawn without replacement.
+            # Sums along short rows are much faster on an array that is stored column by column.
+            self.probabilities[rows] = at_temperature(np.asfortranarray(self.probabilities[rows]), value)
+        # A cell's samples are drawn without replacement. With profiles each rater gives one draw, so shares suffice.
         pooled = aligned.predictions.kind == "counts" and aligned.ratings is None
         self.samples = values.sum(axis=1).astype(int) if pooled else np.zeros_like(self._raters)
 
     def panel_moments(self) -> Floats:
         """Shape (2, cells): the model panel's expected mean, in points, and its expected variance."""
-        moments = np.empty((2, len(self._human)))
+        moments = np.empty((2, len(self._raters)))
         for cells, draw in self.draws():
             moments[:, cells] = draw.expected_moments()
         return moments
@@ -51,25 +47,16 @@ class CellScores:
         return totals / totals.sum(axis=1, keepdims=True)
 
     def first_rows(self) -> Ints:
-        return np.searchsorted(self.aligned.cell, np.arange(len(self._human)))
-
-    def _rater_rows(self) -> Iterator[tuple[Ints, Ints]]:
-        """The cells of each panel size, and their rows: shape (cells, raters)."""
-        first_rows = self.first_rows()
-        for size in np.unique(self._raters):
-            cells = np.flatnonzero(self._raters == size)
-            yield cells, first_rows[cells, None] + np.arange(size)
+        return np.searchsorted(self.aligned.cell, np.arange(len(self._raters)))
 
     def draws(self) -> Iterator[tuple[Ints, ModelPanel]]:
         """The cells, in groups that share a kind and a size of model panel."""
-        if self.aligned.ratings is not None:
-            for cells, rows in self._rater_rows():
-                yield cells, Independent(self.probabilities[rows])
-            return
-        sampled = self.samples > 0
+        first_rows, sampled = self.first_rows(), self.samples > 0
         for size in np.unique(self._raters[~sampled]).tolist():
             cells = np.flatnonzero(~sampled & (self._raters == size))
-            yield cells, Independent(self.probabilities[cells, None], repeats=size)
+            # With profiles, each of a cell's rows gives one rating. Without, its only row gives them all.
+            rows, repeats = (1, size) if self.aligned.ratings is None else (size, 1)
+            yield cells, Independent(self.probabilities[first_rows[cells, None] + np.arange(rows)], repeats)
         taken = np.minimum(self.samples, self._raters)
         for size in np.unique(taken[sampled]).tolist():
             cells = np.flatnonzero(taken == size)

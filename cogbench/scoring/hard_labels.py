@@ -55,7 +55,11 @@ def confusion(first: Points, second: Points, points: int, situation: Ints | None
 
 
 def left_out(survey: Survey, labels: pd.DataFrame, comparable: Callable[..., Any] = lambda *two: two) -> LeftOut | None:
-    """For yes/no `labels`, indexed by situation, against the majority. `comparable` matches the two sides' columns."""
+    """How leaving out each response changes the confusion counts of yes/no `labels` against the majority.
+
+    `labels` is indexed by situation. `comparable` takes the labels and the majority, and returns them with matching
+    columns. The result is None if the raters are not named.
+    """
     if not survey.named_raters:
         return None
     rows = pd.DataFrame({"situation": survey.situations.index.get_indexer(labels.index)}).reset_index(names="row")
@@ -112,13 +116,9 @@ def classification(tallied: Ints, classes: Sequence[str], raters: LeftOut | None
         present = np.where(predicted + true > 0, np.nan_to_num(values), np.nan)[..., 1:]
         return np.insert(values, 1, mean_of_defined(present), axis=-1)
 
-    return {
-        f"{measure}_{name}": estimate
-        for measure in MEASURES
-        for name, estimate in zip(
-            ("micro", "macro", *classes), jackknife(partial(measured, measure), tallied, raters), strict=True
-        )
-    }
+    names = [f"{measure}_{name}" for measure in MEASURES for name in ("micro", "macro", *classes)]
+    estimates = [one for measure in MEASURES for one in jackknife(partial(measured, measure), tallied, raters)]
+    return dict(zip(names, estimates, strict=True))
 
 
 def jackknife(statistics: Callable[[Ints], Floats], counts: Ints, raters: LeftOut | None = None) -> list[Estimate]:
@@ -158,7 +158,7 @@ def label_metrics(survey: Survey) -> dict[str, LabelMetric]:
 
 
 def label_scores(survey: Survey, aligned: Aligned, cells: CellScores) -> dict[str, Estimate]:
-    """On a two-point scale, the upper point against the majority. With fixed annotators, kappa with each."""
+    """Precision, recall and F1 against the majority on a two-point scale, and kappa with each fixed annotator."""
     labels, points, scores = hard_labels(survey, aligned, cells), survey.scale.size, {}
     if points == 2:
         scored = pd.DataFrame(labels, survey.situations.index).iloc[np.unique(aligned.position)]

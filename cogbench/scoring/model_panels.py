@@ -1,11 +1,19 @@
-"""The ways in which a model panel is drawn, for many cells of one panel size at once."""
+"""The two ways to draw a model panel: as many ratings from a system as a cell has raters.
+
+Each class covers many cells of one panel size at once, and both have these methods:
+
+- `chance_at_most()`: shape (cells, points - 1, size + 1), the chance that exactly j ratings are at most point k.
+- `outcomes()`: every (sum, sum of squares) that a panel can have, or None if there are too many.
+- `chance_of_outcomes()`: shape (cells, outcomes).
+- `sample(random, panels)`: the sums and sums of squares of random panels, each of shape (cells, panels).
+- `expected_moments()`: the expected mean and the expected variance of a panel.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations_with_replacement
 from math import comb
-from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,31 +24,6 @@ from cogbench.arrays import Floats, Ints
 # Past this many outcomes for one cell, a seeded estimate is much cheaper than the exact sum.
 MAX_OUTCOMES = 20_000
 _BLOCK_VALUES = 400_000
-
-
-class ModelPanel(Protocol):
-    @property
-    def size(self) -> int:
-        """How many ratings a panel has."""
-
-    def __len__(self) -> int: ...
-
-    def __getitem__(self, cells: slice) -> Self: ...
-
-    def chance_at_most(self) -> Floats:
-        """Shape (cells, points - 1, size + 1): the chance that exactly j of the ratings are at most point k."""
-
-    def outcomes(self) -> tuple[Ints, Ints] | None:
-        """Every (sum, sum of squares) that a panel can have, or None if there are too many."""
-
-    def chance_of_outcomes(self) -> Floats:
-        """Shape (cells, outcomes)."""
-
-    def sample(self, random: np.random.Generator, panels: int) -> tuple[Ints, Ints]:
-        """Sums and sums of squares, each of shape (cells, panels)."""
-
-    def expected_moments(self) -> tuple[Floats, Floats]:
-        """The expected mean and the expected variance of a panel."""
 
 
 def blocks(cells: int, values_per_cell: int) -> Iterator[slice]:
@@ -160,8 +143,11 @@ class WithoutReplacement:
         return mean, variance * (1 - 1 / self.size) * total / np.maximum(total - 1, 1)
 
 
+ModelPanel = Independent | WithoutReplacement
+
+
 def _power(base: NDArray[np.complex128], exponent: int) -> NDArray[np.complex128]:
-    """By squaring: NumPy's complex power is ten times slower."""
+    """Repeated squaring, because NumPy's complex power is ten times slower."""
     if exponent == 1:
         return base
     half = _power(base * base, exponent // 2)

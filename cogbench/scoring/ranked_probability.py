@@ -1,11 +1,9 @@
 """The ranked probability score, which training and calibration both minimise."""
 
-from typing import Any, TypeVar
-
-Array = TypeVar("Array", bound=Any)
+from typing import Any
 
 
-def ranked_probability_scores(probabilities: Array) -> Array:
+def ranked_probability_scores(probabilities: Any) -> Any:
     """Score a distribution against each possible rating: the squared distance between its CDF and the rating's.
 
     It takes a NumPy array or a torch tensor whose last axis is the scale's points. The result has the same shape, and
@@ -18,5 +16,4 @@ def ranked_probability_scores(probabilities: Array) -> Array:
     at_most = probabilities.cumsum(-1)
     # The lowest rating's CDF is 1 throughout. Each higher rating turns one more term from (1 - F)^2 into F^2.
     lowest, change = ((1 - at_most) ** 2).sum(-1)[..., None], 2 * at_most - 1
-    scores: Array = lowest + change.cumsum(-1) - change
-    return scores
+    return lowest + change.cumsum(-1) - change

@@ -47,7 +47,8 @@ class Evaluation:
     @cached_property
     def measured(self) -> dict[str, tuple[Floats, Floats]]:
         """Each metric's `per_cell` and `divisor`, on the design's panels."""
-        measured = self._measure(tuned=False) | (self._measure(tuned=True) if self._tunable else {})
+        # The tuned metrics are fewer, so measuring them first keeps the peak of memory lower.
+        measured = (self._measure(tuned=True) if self._tunable else {}) | self._measure(tuned=False)
         return {name: measured[name] for name in self.metrics}
 
     @property
@@ -84,13 +85,11 @@ class Evaluation:
     def _measure(self, *, tuned: bool) -> dict[str, tuple[Floats, Floats]]:
         cells = CellScores(self.aligned, self._temperatures[self.aligned.situation % FOLDS]) if tuned else self.cells
         panels, ones = Panels(self.survey, cells, self.design), np.broadcast_to(1.0, len(self.design.panel_cell))
+        metrics = {name: one for name, one in self.metrics.items() if one.tuned == tuned}
+        divisors = {name: panels.measure(one.divisor) for name, one in metrics.items() if one.divisor}
         return {
-            name: (
-                panels.measure(one.per_cell, one.fewest_raters),
-                panels.measure(one.divisor) if one.divisor else ones,
-            )
-            for name, one in self.metrics.items()
-            if one.tuned == tuned
+            name: (panels.measure(one.per_cell, one.fewest_raters), divisors.get(name, ones))
+            for name, one in metrics.items()
         }
 
     def _details(self) -> dict[str, Any]:

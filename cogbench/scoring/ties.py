@@ -25,11 +25,10 @@ def matched(survey: Survey, predictions: Predictions, *, reworded: bool = False)
     _check_texts(survey, predictions)
     if reworded:
         wanted = {dimension.name: dimension for dimension in survey.dimensions}
-        predictions = replace(
-            predictions, dimensions=tuple(wanted.get(one.name, one) for one in predictions.dimensions)
-        )
+        dimensions = tuple(wanted.get(one.name, one) for one in predictions.dimensions)
+        predictions = replace(predictions, dimensions=dimensions)
 
-    # Only a run that records what it was asked may hold more than the task. In a table, that is a typing error.
+    # A run that records what it was asked may cover more than the task. In a plain table, an extra row is a mistake.
     rows, kept = predictions.rows, np.ones(len(predictions.rows), dtype=bool)
     if predictions.text_hashes.keys() - survey.text_hashes.keys():
         kept &= rows["item_id"].isin(survey.situations.index).to_numpy()
@@ -78,7 +77,7 @@ def _wordings(first: Dimension, second: Dimension) -> Iterator[tuple[str, str | 
     yield "low anchor", first.low, second.low
     yield "middle anchor", first.middle, second.middle
     yield "high anchor", first.high, second.high
-    # Labels on one side alone only say that its ratings are stored as words.
+    # If only one of the two has labels, its ratings are merely stored as words, which is no other question.
     for one, other in zip(first.options, second.options, strict=False):
         if one.label and other.label:
             yield f"label for {one.value}", one.label, other.label

@@ -48,7 +48,7 @@ def by_situation(value: float, variance: float, situations: int) -> Estimate:
 
 
 def with_raters(fixed: Estimate, influence: Any, rater: Ints, curvature: float = 0) -> Estimate:
-    """Widen an error by situation. `influence` and `rater` have an entry for each response."""
+    """Add the raters' part to an error that counts situations. `influence` and `rater` have an entry per response."""
     loads = np.bincount(rater).astype(float)
     raters = np.count_nonzero(loads)
     if fixed.stderr is None or fixed.df is None or raters < 2:
@@ -69,14 +69,18 @@ def with_raters(fixed: Estimate, influence: Any, rater: Ints, curvature: float =
 
 
 def influences(left_out: Floats, panel: Ints, lone: Floats, rater: Ints) -> Floats:
-    """How far each rater moves a figure: against the others of their `panel` or, where that is NaN, by `lone`."""
+    """How far each rating moves a figure.
+
+    `left_out` is the figure without that rating, and is compared with its mean over the rating's `panel`. A panel of
+    one has NaN there, and `lone` is used instead.
+    """
     centred = (np.bincount(panel, left_out) / np.bincount(panel).clip(min=1))[panel] - left_out
     raters = int(np.count_nonzero(np.bincount(rater)))
     return np.where(np.isnan(centred), lone * raters / max(raters - 1, 1), centred)
 
 
 def _rater_covariances(influence: Floats, rater: Ints) -> tuple[Floats, Floats]:
-    """Of the columns of `influence`: by a jackknife over raters, and as if every response had a fresh rater."""
+    """Two covariances of the columns of `influence`: by a jackknife over raters, and if no rater had rated twice."""
     summed = np.stack([np.bincount(rater, column) for column in influence.T], axis=1)
     factor = 1 - 1 / np.count_nonzero(np.bincount(rater))
     return factor * summed.T @ summed, factor * influence.T @ influence
@@ -86,9 +90,9 @@ def _rater_covariances(influence: Floats, rater: Ints) -> tuple[Floats, Floats]:
 class Design:
     """Who rated what.
 
-    A metric is measured on *panels*, in this order: each cell as it was rated, each with all its ratings a point
-    higher, each with them a point lower, and each without one of its ratings. With raters who are not named, there
-    are only the first.
+    A metric is measured on four kinds of panel, in this order: each cell as it was rated, each cell with all its
+    ratings one point higher, each with them one point lower, and each without one of its ratings. If the raters are
+    not named, only the first kind is used.
 
     Attributes:
         situation, dimension: per cell.
@@ -137,7 +141,7 @@ class Design:
         return value, (top - value * bottom) / total
 
     def estimate(self, value: float, terms: Floats, *, raters: bool = True) -> Estimate:
-        """`terms` are those of the delta method: the figure's error is their sum over the cells."""
+        """A figure with its errors. `terms` come from `ratio`: by the delta method, they sum to the figure's error."""
         cells = len(self.situation)
         scored = ~np.isnan(terms[:cells])
         sums = np.bincount(np.unique(self.situation[scored], return_inverse=True)[1], terms[:cells][scored])

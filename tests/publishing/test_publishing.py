@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cogbench import Predictions, load_task, predict
-from cogbench.publishing.bundles import Bundle, builtin_task
+from cogbench import CogbenchError, Predictions, load_task, predict
+from cogbench.publishing.bundles import Bundle, builtin_task, verify
 from cogbench.rendering.result_table import ResultTable
+from cogbench.scoring.metrics import METRICS
 
 from helpers.models import tiny_lm
 from helpers.studies import FROZEN, ROOT, study, yes_no_study
@@ -208,3 +209,46 @@ def test_markdown_and_latex_keep_a_name_as_text():
     )
     assert table.markdown().splitlines()[2] == r"| \<b\>\|a_b \*c\* \& | 0.500 ± 0.196 |"
     assert r"\textless{}b\textgreater{}\textbar{}a\_b {*}c{*} \& & 0.500 $\pm$ 0.196 \\" in table.latex()
+
+
+@pytest.fixture
+def kept_bundle(tmp_path):
+    for suffix in (".json", ".parquet"):
+        shutil.copy(ROOT / f"results/cogapp_covidet/one_pass{suffix}", tmp_path)
+    return tmp_path / "one_pass.json"
+
+
+@pytest.mark.corpora
+def test_a_bundle_stays_checkable_when_a_metric_is_added(kept_bundle, monkeypatch):
+    monkeypatch.setitem(METRICS, "later", replace(METRICS["cramer"], name="later"))
+    verify(kept_bundle)
+    stored = json.loads(kept_bundle.read_text())
+    del stored["scores"]["wasserstein"]
+    kept_bundle.write_text(json.dumps(stored))
+    with pytest.raises(CogbenchError, match=r"predictions: wasserstein\."):
+        verify(kept_bundle)
+
+
+@pytest.mark.corpora
+def test_only_seeded_metrics_may_differ_a_little(kept_bundle):
+    stored = json.loads(kept_bundle.read_text())
+
+    def check(metric, shift, factor):
+        scores = stored["scores"]
+        moved = {metric + end: scores[metric + end] + shift for end in ("", "_stderr", "_stderr_fixed_raters")}
+        moved[f"{metric}_df"] = scores[f"{metric}_df"] * factor
+        kept_bundle.write_text(json.dumps(stored | {"scores": scores | moved}))
+        verify(kept_bundle)
+
+    for metric in ("mean_mae", "var_mae_tuned"):
+        check(metric, 5e-4, 1.04)
+    for metric, shift, factor in [("var_mae", 2e-3, 1), ("var_mae", 0, 1.1), ("cramer", 5e-4, 1), ("cramer", 0, 1.04)]:
+        with pytest.raises(CogbenchError, match=f"predictions: {metric}"):
+            check(metric, shift, factor)
+
+
+@pytest.mark.parametrize("text", ["[" * 100_000, '{"configs": []}', "{"], ids=["deep", "no mapping", "cut"])
+def test_another_json_file_is_not_taken_for_lm_evals_results(tmp_path, cli, text):
+    (tmp_path / "results.json").write_text(text)
+    with pytest.raises(SystemExit, match=r"results\.json holds no run's Predictions"):
+        cli("publish", tmp_path / "results.json")

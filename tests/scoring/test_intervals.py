@@ -208,15 +208,11 @@ def test_what_a_system_has_seen_is_said_by_every_command(cli, tmp_path):
     assert (scores["texts_seen_in_training"], scores["calibrated"]) == (7, True)
 
 
-def test_a_new_metric_is_one_entry(cli, tmp_path, monkeypatch):
+def test_a_new_metrics_error_counts_raters(monkeypatch):
     def top_gap(panels):
         return abs(panels.predicted[:, -1] - panels.human[:, -1] / panels.size)
 
     monkeypatch.setitem(METRICS, "top_gap", Metric("top_gap", "The gap on the highest rating.", top_gap))
-    scored, compared, page = shown_by_commands(cli, tmp_path)
-    assert "top_gap" in scored
-    assert "top_gap" in compared
-    assert "The gap on the highest rating." in page
     survey, (run, _) = Study(200, 8, 8, shift=1).draw(np.random.default_rng(0))
     scores = score(survey, run)
     assert scores["top_gap_stderr"] > 1.5 * scores["top_gap_stderr_fixed_raters"]

@@ -20,7 +20,10 @@ def cramer(panels: Panels) -> Floats:
 
 
 def distance_to_raters(predicted: Floats, panels: Panels) -> Floats:
-    return ((cdf(predicted) - cdf(panels.human)) ** 2).sum(axis=1) - _sampling_noise(panels.human, panels.size)
+    """The squared distance between CDFs, less the part that is due to having only a few raters."""
+    noise, gaps = _sampling_noise(panels.human, panels.size), cdf(predicted)
+    gaps -= cdf(panels.human)  # In place, because these are the largest arrays in scoring.
+    return np.square(gaps, out=gaps).sum(axis=1) - noise
 
 
 def _sampling_noise(weights: Floats | Ints, size: Floats | Ints) -> Floats:

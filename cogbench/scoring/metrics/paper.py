@@ -5,7 +5,7 @@ from dataclasses import replace
 from cogbench.scoring.metrics.metric import Metric
 from cogbench.scoring.panels import Panels
 
-AS_RUN = [
+_AS_RUN = [
     Metric(
         "wasserstein",
         "The expected earth mover's distance between the raters and as many ratings from the system.",
@@ -32,4 +32,4 @@ def _tuned(metric: Metric) -> Metric:
     return replace(metric, name=f"{metric.name}_tuned", meaning=meaning, applies=lambda run: run.tunable, tuned=True)
 
 
-METRICS = [form for metric in AS_RUN for form in (metric, _tuned(metric))]
+METRICS = [form for metric in _AS_RUN for form in (metric, _tuned(metric))]
