@@ -18,8 +18,6 @@ from cogbench.scoring.scores import Scores
 from cogbench.scoring.uncertainty import Design, Estimate, flattened
 from cogbench.survey import MISSING, Survey
 
-TUNED_METRICS = tuple(name for name, metric in METRICS.items() if metric.tuned)
-HIGHER_IS_BETTER = {name: metric.higher_is_better for name, metric in METRICS.items()}
 TEMPERATURES = np.arange(7) * 0.25
 FOLDS = 5
 NO_VALID_REPLY_HINT = (

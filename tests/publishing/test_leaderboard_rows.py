@@ -16,6 +16,7 @@ from cogbench.provenance import Provenance
 from cogbench.publishing.bundles import _prompts_sha256, builtin_task, task_identity
 from cogbench.publishing.systems import public
 
+from helpers.models import engine_for, tiny_lm
 from helpers.studies import FROZEN, ROOT
 
 TASK = "cogapp_covidet"
@@ -105,8 +106,6 @@ def test_every_setting_that_is_not_the_default_is_a_row_of_its_own(board):
 @pytest.mark.corpora
 @pytest.mark.parametrize("method", ["sampled", "avgconf", "pairrank", "verbalized"])
 def test_a_real_run_with_the_defaults_has_no_settings(method):
-    from models import engine_for, tiny_lm
-
     from cogbench.methods import METHODS
     from cogbench.publishing.changed_settings import settings_of
     from cogbench.spec.schema import Settings
