@@ -18,7 +18,7 @@ from cogbench.spec.yaml_files import builtin_files
 _SCALE = re.compile(r"\s*([-+]?\d+)\s*(?:[-:\N{EN DASH}]|to|\.\.)\s*([-+]?\d+)\s*")
 _COMMENTS = {
     "ratings": "Paths start at this file's folder.",
-    "columns": "Add `rater: COLUMN` to catch repeated rows, and `profile: [age, gender]` for profile prompts.",
+    "columns": "If people rated several texts each, add `rater: COLUMN`, or the intervals will be too narrow.",
     "scale": "`low` and `high` are the words that the model is given for the two ends.",
     "dimensions": "Use your questionnaire's wording. Add `reverse: true` where the answers run the other way.",
     "method": "exact, sampled, avgconf, pairrank or verbalized.",

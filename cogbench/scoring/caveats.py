@@ -2,6 +2,9 @@
 
 from typing import Any
 
+UNNAMED_RATERS = (
+    "The task names no raters (`columns.rater`). If people rated several texts each, the intervals are too narrow."
+)
 _NEGLIGIBLE = 1e-9
 
 
@@ -29,6 +32,7 @@ def caveats(scores: dict[str, Any]) -> list[str]:
         f"On {scores.get('tied_cells', 0):,} cells the raters tie, so precision, recall and F1 leave them out.": (
             scores.get("tied_cells")
         ),
+        UNNAMED_RATERS: scores["raters"] is None and scores["cramer"] is not None,
         "There is one rater, so the errors say nothing of how other people would rate.": scores["raters"] == 1,
         "skill is negative: giving every text the raters' overall distribution would come closer to the panels.": (
             (scores["skill"] or 0) < -_NEGLIGIBLE
