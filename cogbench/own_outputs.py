@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from cogbench.outputs import is_page
-from cogbench.predictions import Predictions
+from cogbench.predictions import SEEN_COLUMN, Predictions
 from cogbench.tables.writing import as_text
 
 _ADDED_BY_A_RUN = ("valid", "asked")
@@ -63,7 +63,7 @@ def is_crossval_results(path: Path) -> bool:
 
 
 def _read_csv(path: Path) -> pd.DataFrame:
-    return pd.read_csv(path, dtype=str, keep_default_na=False)
+    return pd.read_csv(path, dtype=str, keep_default_na=False).drop(columns=SEEN_COLUMN, errors="ignore")
 
 
 def _is_prediction_table(table: pd.DataFrame, last: str) -> bool:

@@ -18,6 +18,8 @@ from cogbench.files import atomic_write
 from cogbench.survey import Dimension, Scale, Survey
 
 FORMAT_VERSION = 2
+# In a table of predictions, 1 marks a text that the model was trained on.
+SEEN_COLUMN = "seen_in_training"
 _HEADER_KEY = b"cogbench"
 _HASH_COLUMN = "text_hash"
 

@@ -32,7 +32,7 @@ def only_run_on(task: str, path: Path) -> Path:
 
 def _named_in_results(path: Path) -> list[Path]:
     try:
-        configs = json.loads(path.read_bytes())["configs"].values() if path.suffix == ".json" else []
+        configs = json.loads(path.read_bytes())["configs"].values() if path.suffix.lower() == ".json" else []
         return [path.parent / config["cogbench"]["predictions"] for config in configs if "cogbench" in config]
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return []

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cogbench.argument_types import checks_types
@@ -95,15 +96,24 @@ class Task:
         `reworded` says that other statements or anchors mean the same. A reversed scale is refused even so.
         """
         if not predictions.dimensions:
-            predictions = replace(predictions, dimensions=self._builtin_questions(predictions.provenance))
+            predictions = replace(predictions, dimensions=self._questions_of_format_1(predictions, reworded=reworded))
         return matched(self.survey, predictions, reworded=reworded)
 
-    def _builtin_questions(self, provenance: dict[str, Any]) -> tuple[Dimension, ...]:
-        """Format 1 stores no questions, but a built-in task's name tells them."""
-        name = str(provenance.get("task"))
+    def _questions_of_format_1(self, run: Predictions, *, reworded: bool) -> tuple[Dimension, ...]:
+        """Format 1 stores no questions. But it stores a hash of its prompts, and a built-in task's name tells them."""
+        made, name = run.provenance, str(run.provenance.get("task"))
         # A user's task may have a built-in name, and then its own runs have too.
-        is_own_run = name == self.name and provenance.get("data_sha256") == self.survey.fingerprint
-        if name in builtin_files() and not is_own_run:
+        if name == self.name and made.get("data_sha256") == self.survey.fingerprint:
+            if made.get("method") == self.spec.method and "prompts_sha256" in made and not reworded:
+                asked = np.flatnonzero(self.survey.situations.index.isin(run.rows["item_id"]))
+                if made["prompts_sha256"] != self.questionnaire.fingerprint(asked.tolist()):
+                    raise CogbenchError(
+                        f"The prompts of {name} have changed since {run.source} was made, and that file does not say "
+                        "how. Run the model again or, if every question and scale still means the same, add "
+                        "--reworded (in Python, reworded=True)."
+                    )
+            return self.survey.dimensions
+        if name in builtin_files():
             with suppress(CogbenchError):  # The questions may lie in a corpus that is not on this machine.
                 return read_dimensions(load_spec(builtin_files()[name]), offline=True)
         return ()

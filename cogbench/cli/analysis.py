@@ -120,6 +120,8 @@ def calibrate(
     before, as_csv = loaded.score(given), output.suffix.lower() == ".csv"
     if as_csv and before["failed_cells"]:
         raise CogbenchError("A CSV cannot say which cells had no valid reply. Give a .parquet --output.")
+    if as_csv and before["texts_seen_in_training"]:
+        raise CogbenchError("This CSV would not say that the model was trained on the texts. Give a .parquet --output.")
     calibrated = calibrate(
         loaded, given, calibrator=calibrator, save_calibrator=save_calibrator, reworded=reworded, replace=replace
     )

@@ -65,7 +65,9 @@ def new_task(
     text: Annotated[str, typer.Option(help="The column of texts.")],
     dimensions: Annotated[str, typer.Option(help="The columns of ratings, or the dimensions' names: A,B.")],
     scale: Annotated[str, typer.Option(help="The lowest and the highest rating, such as 1-7.")],
-    rater: Annotated[str | None, typer.Option(help="The column of rater ids. Intervals need it if people rated several texts each.")] = None,
+    rater: Annotated[
+        str | None, typer.Option(help="The column of rater ids. Intervals need it if people rated several texts each.")
+    ] = None,
     labels: Annotated[
         str | None, typer.Option(help="For answers in words: every label, lowest first, with commas.")
     ] = None,

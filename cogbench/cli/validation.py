@@ -7,7 +7,7 @@ from cogbench.cli.display import show_prompt, show_table
 from cogbench.cli.doubts import doubts
 from cogbench.errors import CogbenchError, listing
 from cogbench.scoring.baselines import BASELINES
-from cogbench.scoring.cell_scores import PANEL_METRICS
+from cogbench.scoring.metrics import METRICS
 from cogbench.scoring.panel_metrics import moments
 from cogbench.spec.loading import find_task, group_members, yaml_named
 from cogbench.spec.yaml_files import builtin_files
@@ -33,8 +33,8 @@ def validate_task(name: str, groups: tuple[Path, ...] = ()) -> None:
 
     print(f"{task.name}, version {task.spec.metadata.version}. {task.spec.description}\n")
     _show_statistics(task.survey)
-    metrics = [*PANEL_METRICS, "cramer", "skill"]
     scores = {baseline: task.score(task.baseline(baseline)) for baseline in BASELINES}
+    metrics = [name for name in METRICS if scores["prior"][name] is not None]
     print()
     show_table(
         ["baseline", *metrics], ([key, *(figure(row[metric]) for metric in metrics)] for key, row in scores.items())

@@ -1,13 +1,13 @@
 """Any system's predictions, from a table of `item_id,dimension,p1..pK`."""
 
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cogbench.errors import CogbenchError, excerpt
-from cogbench.predictions import Predictions, value_columns
+from cogbench.predictions import SEEN_COLUMN, Predictions, value_columns
 from cogbench.spec.schema import TableSource
 from cogbench.survey import Survey
 from cogbench.tables.reading import first_true, read_frame, read_table
@@ -21,7 +21,7 @@ _ROUNDING_PER_POINT = 0.005
 def read_predictions(source: Path | pd.DataFrame, survey: Survey, encoding: str = "utf-8") -> Predictions:
     scale, columns = survey.scale, value_columns(survey.scale)
     beyond = ["p0", f"p{scale.size + 1}"]
-    wanted, optional = ["item_id", "dimension", "p1"], [*columns, *beyond, "rater", "track"]
+    wanted, optional = ["item_id", "dimension", "p1"], [*columns, *beyond, "rater", "track", SEEN_COLUMN]
     if isinstance(source, pd.DataFrame):
         rows = read_frame(source, wanted, optional)
     elif not source.is_file():
@@ -44,7 +44,7 @@ def read_predictions(source: Path | pd.DataFrame, survey: Survey, encoding: str 
     if (row := first_true(abs(totals - 1) > _ROUNDING_PER_POINT * scale.size)) is not None:
         raise rows.error(row, f"the probabilities sum to {totals[row]:.4g}. They must sum to 1.")
     names = {folded(name): name for name in survey.dimension_names}
-    keys = rows.frame.drop(columns=[*columns, "track"], errors="ignore")
+    keys = rows.frame.drop(columns=[*columns, "track", SEEN_COLUMN], errors="ignore")
     known = {
         "item_id": survey.situations.index,
         "dimension": survey.dimension_names,
@@ -53,7 +53,12 @@ def read_predictions(source: Path | pd.DataFrame, survey: Survey, encoding: str 
     for column in keys.columns:
         keys[column] = restored(keys[column], known[column])
     keys["dimension"] = map_distinct(keys["dimension"], lambda name: names.get(folded(name), name), object)
-    predictions = Predictions(scale, keys, values / totals[:, None], source=rows.source)
-    if "track" in rows.frame and (rows["track"] == "calibrated").any():
-        return replace(predictions, temperature=None, provenance={"calibration": {}})
-    return predictions
+    provenance: dict[str, Any] = {}
+    if SEEN_COLUMN in rows.frame:
+        provenance["texts_seen_in_training"] = keys["item_id"][rows[SEEN_COLUMN] == "1"].nunique()
+    if is_calibrated := "track" in rows.frame and (rows["track"] == "calibrated").any():
+        provenance["calibration"] = {}
+    temperature = None if is_calibrated else 1.0
+    return Predictions(
+        scale, keys, values / totals[:, None], temperature=temperature, provenance=provenance, source=rows.source
+    )

@@ -6,11 +6,11 @@ from tqdm import tqdm
 
 from cogbench.errors import CogbenchError
 from cogbench.finetune.checkpoint import Checkpoint
-from cogbench.predictions import value_columns
+from cogbench.predictions import SEEN_COLUMN, value_columns
 from cogbench.prompting import profiles
 from cogbench.spec.schema import TableSource
 from cogbench.tables.reading import read_texts
-from cogbench.tables.values import BLANKS, folded
+from cogbench.tables.values import BLANKS, folded, text_key
 
 _TEXTS_AT_ONCE = 512
 
@@ -39,4 +39,7 @@ def predict_table(
     cells = pd.MultiIndex.from_product([ids, list(config.statements)], names=["item_id", "dimension"])
     frame = pd.DataFrame(probabilities, cells, value_columns(config.scale))
     frame["mean"] = probabilities @ config.scale.ratings
+    seen = np.isin([text_key(text) for text in texts], config.seen_texts)
+    if seen.any():
+        frame[SEEN_COLUMN] = seen.repeat(len(config.statements)).astype(int)
     return frame.reset_index(), sum(int(flags.sum()) for _, flags in results)

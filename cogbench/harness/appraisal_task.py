@@ -118,8 +118,9 @@ class AppraisalTask(HarnessTask):
     def higher_is_better(self) -> dict[str, bool]:
         spec, survey = self.task.spec, self.task.survey
         metrics = metrics_for(RunKind(survey, profiles=bool(spec.profile), tunable=spec.method == "exact"))
-        labels = [name for name in label_metrics(survey) if spec.show_kappas or not name.startswith("kappa_")]
-        return {name: metric.higher_is_better for name, metric in metrics.items()} | dict.fromkeys(labels, True)
+        labels = {name: metric.higher_is_better for name, metric in label_metrics(survey).items()}
+        shown = {name: metric.higher_is_better for name, metric in metrics.items()} | labels
+        return {name: higher for name, higher in shown.items() if spec.show_kappas or not name.startswith("kappa_")}
 
     def dump_config(self) -> dict[str, Any]:
         config = {key: value for key, value in self.config.to_dict().items() if key != "fewshot_config"}

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cogbench.predictions import Predictions
 from cogbench.scoring.caveats import caveats
+from cogbench.scoring.metrics import HEADLINE, METRICS
 from cogbench.scoring.scores import Scores
 from cogbench.scoring.summary import FOLDS
 from cogbench.spec.yaml_files import builtin_files
@@ -15,11 +16,12 @@ from cogbench.text_tables import figure
 def closing_words(task: Task, run: Predictions, scores: Scores, path: Path) -> str:
     prior = task.score(task.baseline("prior").about(set(run.rows["item_id"])))
     lines = [
-        f"{name} is {figure(scores[name])}. The baseline `prior`, which ignores the text, has {figure(prior[name])}."
-        for name in ("cramer", "wasserstein")
-        if scores[name] is not None
+        f"{name} is {figure(scores[name])}, and {METRICS[name].better} is better. "
+        f"The baseline `prior`, which ignores the text, has {figure(prior[name])}."
+        for name in HEADLINE
+        if METRICS[name].is_cell_mean and prior[name] is not None and scores[name] is not None
     ]
-    lines += ["Lower is better. In the table, ± is one standard error.", *caveats(scores)]
+    lines += ["In the table, ± is one standard error.", *caveats(scores)]
     if scores["partial"]:
         lines += [f"Only {scores['situations']:,} of {len(task.survey.situations):,} situations were run."]
     if task.spec.method == "exact" and scores["situations"] < FOLDS:

@@ -40,7 +40,7 @@ class Outcome:
         self._task, self._invocation = task, invocation
         seed = Team.of(backend.lm).all_gather(secrets.randbits(31))[0] if seed is None else seed
         settings = settle_settings(task, backend.arguments, gen_kwargs, seed)
-        model = re.sub(r"[^\w.-]+", "__", backend.record.model or backend.record.backend).strip("._")[-100:]
+        model = re.sub(r"[^\w.-]+", "__", str(backend.record.model or backend.record.backend)).strip("._")[-100:]
         folder = invocation.results_folder or default_runs_folder() / model
         with writing_to(folder, f"Choose another place, with --output_path or {RUNS_DIR_VARIABLE}."):
             folder.mkdir(parents=True, exist_ok=True)

@@ -97,6 +97,10 @@ class Questionnaire:
                 messages, size = self.template.messages(variables), int(sizes[position])
                 yield Question(item_id, dimension.name, rater, messages, size, variables["text"], variables["profile"])
 
+    def fingerprint(self, situations: Iterable[int]) -> str:
+        """What a run on these situations records as `prompts_sha256`."""
+        return json_hash([prompts_hash(self.about(situation)) for situation in situations])
+
     def wording(self, situation: int, dimension: int) -> str:
         """A cell's prompt as one text. In a profile task it has the first rater's profile, whoever rated the cell."""
         variables = self._variables(situation, self._survey.dimensions[dimension], 0 if self._per_rater else None)

@@ -12,9 +12,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from cogbench.errors import CogbenchError, listing
-from cogbench.files import json_hash, read_versioned, write_text
+from cogbench.files import read_versioned, write_text
 from cogbench.predictions import Predictions
-from cogbench.prompting.questionnaire import prompts_hash
 from cogbench.provenance import Provenance
 from cogbench.publishing.systems import Track, record_of, track_of
 from cogbench.scoring.metrics import METRICS
@@ -134,7 +133,7 @@ def check_publishable(run: Predictions, *, is_published: bool = False) -> None:
 @cache
 def _prompts_sha256(name: str) -> str:
     task = builtin_task(name)
-    return json_hash([prompts_hash(task.questionnaire.about(i)) for i in task.first_situations(None)])
+    return task.questionnaire.fingerprint(task.first_situations(None))
 
 
 def _agree(key: str, ours: float | None, theirs: float | None) -> bool:

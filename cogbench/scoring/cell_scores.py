@@ -8,8 +8,6 @@ from cogbench.arrays import Floats, Ints
 from cogbench.scoring.alignment import Aligned
 from cogbench.scoring.model_panels import Independent, ModelPanel, WithoutReplacement
 
-PANEL_METRICS = ("wasserstein", "mean_mae", "var_mae")
-
 
 def at_temperature(probabilities: Floats, temperature: float) -> Floats:
     """Temperature 0 gives the most likely rating, with ties shared."""

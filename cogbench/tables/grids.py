@@ -111,9 +111,8 @@ def to_frame(
     usual = width if usual < named else usual
     numbers, fields = [], list[str]()
     for number, row in chain(body, numbered):
-        if row[1:] == header[1:] and folded(row[0]) == folded(
-            header[0]
-        ):  # Files that were joined end to end repeat it.
+        # Files that were joined end to end repeat the header.
+        if row[1:] == header[1:] and folded(row[0]) == folded(header[0]):
             continue
         if not ragged and (len(row) != usual or (usual > width and any(map(str.strip, row[width:])))):
             raise CogbenchError(

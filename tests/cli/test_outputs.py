@@ -1,5 +1,6 @@
 """No command writes over what it reads, and none over somebody else's file unless it is asked to."""
 
+import json
 import os
 import shutil
 from pathlib import Path
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 
 from cogbench import load_task
+from cogbench.tables.values import text_key
 
 from helpers.studies import CLASS_LINE, FROZEN, noisy_run, study, twelve_situations
 
@@ -156,3 +158,14 @@ def test_a_folder_with_the_users_files_is_not_claimed(refused, encoder, command,
     Path("out", name).parent.mkdir(parents=True)
     Path("out", name).write_text('{"mine": 1}')
     refused(f"{command} recipe.yaml --output out", "is not empty|results.json exists")
+
+
+def test_a_table_says_which_texts_its_encoder_was_trained_on(tmp_path, cli):
+    model = tmp_path / "model"
+    stored = json.loads((model / "cogbench.json").read_text())
+    (model / "cogbench.json").write_text(json.dumps(stored | {"seen_texts": [text_key("Story 3")]}))
+    task = study(tmp_path, twelve_situations())
+    task.survey.situations.to_csv(tmp_path / "texts.csv")
+    for _ in range(2):
+        cli("predict", model, tmp_path / "texts.csv", "--output", tmp_path / "out.csv")
+    assert "trained on 1 of the task's texts" in cli("score", task.path, tmp_path / "out.csv")

@@ -57,10 +57,8 @@ def test_the_stock_command(tmp_path, tiny_folder):
     assert "kappa" not in table.partition("|study")[0] and "do_sample=True" not in done.stderr
     task = load_task("cogapp_sample")
     prior = task.score(task.baseline("prior").about(task.survey.situations.index[:6]))
-    assert (
-        f"cramer is {scores['cramer']:.4f}. The baseline `prior`, which ignores the text, has {prior['cramer']:.4f}"
-        in closing
-    )
+    (line,) = (line for line in closing.splitlines() if line.startswith("  cramer is"))
+    assert f"is {scores['cramer']:.4f}" in line and f"has {prior['cramer']:.4f}" in line
     assert "skill is negative" in closing and "valid_rate" in closing and "6 of 12 situations" in closing
     assert f"Next: cogbench report cogapp_sample {stored.relative_to(tmp_path)}" in closing
     recorded = Predictions.load(next(tmp_path.glob("out/*/predictions_study_*"))).provenance
@@ -206,5 +204,7 @@ def test_a_task_file_full_of_aliases_is_refused_before_lm_eval_expands_it(tmp_pa
 def test_advice_on_chat_templates_is_silenced_only_for_our_tasks(caplog, others):
     with pytest.raises(Exception, match="no-such-backend"):
         tasks = ["cogapp_sample", *others]
-        simple_evaluate("no-such-backend", {"pretrained": "HuggingFaceTB/SmolLM2-135M-Instruct"}, tasks, task_manager=manager())
+        simple_evaluate(
+            "no-such-backend", {"pretrained": "HuggingFaceTB/SmolLM2-135M-Instruct"}, tasks, task_manager=manager()
+        )
     assert ("apply_chat_template" in caplog.text) == bool(others)

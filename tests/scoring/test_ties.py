@@ -133,6 +133,26 @@ def test_a_format_1_run_of_a_builtin_task_is_tied_by_its_name(tmp_path):
     assert load_task("rev.yaml").score(replace(old, provenance={"task": "rev"}))["cells"] == 84
 
 
+def test_a_format_1_run_of_ones_own_task_is_tied_by_its_prompts(tmp_path):
+    task = study(tmp_path, twelve_situations())
+    made = {"task": task.name, "method": "exact", "data_sha256": task.survey.fingerprint}
+    made["prompts_sha256"] = task.questionnaire.fingerprint([2, 3])
+    old = replace(noisy_run(task).about(["s2", "s3"]), dimensions=(), text_hashes={}, provenance=made)
+    expected = task.score(old)
+    assert study(tmp_path, None, method="sampled").score(old) == expected
+    for change in (scale(low="Extremely", high="Not at all"), effort(statement="It was tough.")):
+        with pytest.raises(CogbenchError, match="prompts of study have changed"):
+            study(tmp_path, None, **change).score(old)
+    assert study(tmp_path, None, **effort(statement="It was tough.")).score(old, reworded=True) == expected
+
+
+def test_scores_say_when_no_rater_is_named(tmp_path):
+    named = study(tmp_path, twelve_situations())
+    assert "names no raters" not in repr(named.score("prior"))
+    columns = {key: value for key, value in KEYS["columns"].items() if key != "rater"}
+    assert "names no raters" in repr(study(tmp_path, None, columns=columns).score("prior"))
+
+
 def test_a_calibrator_and_its_output_are_tied_to_their_questions(tmp_path, cli):
     task = study(tmp_path, twelve_situations())
     noisy_run(task).to_frame().to_csv("run.csv", index=False)
