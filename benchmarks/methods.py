@@ -46,9 +46,11 @@ def instant_server() -> Iterator[str]:
         def do_POST(self) -> None:
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             content = shares if "Shares:" in request["messages"][-1]["content"] else reply
+            # The replies differ, or cogbench would take them for copies and ask for each by itself.
+            choices = [{"message": {"content": content + " " * i}} for i in range(request.get("n", 1))]
             self.send_response(200)
             self.end_headers()
-            self.wfile.write(json.dumps({"choices": [{"message": {"content": content}}] * request["n"]}).encode())
+            self.wfile.write(json.dumps({"choices": choices}).encode())
 
         def log_message(self, *_: Any) -> None:
             pass
