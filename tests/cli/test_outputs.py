@@ -161,10 +161,12 @@ def test_a_folder_with_the_users_files_is_not_claimed(refused, encoder, command,
 
 
 def test_a_table_says_which_texts_its_encoder_was_trained_on(tmp_path, cli):
+    task = study(tmp_path, twelve_situations())
     model = tmp_path / "model"
     stored = json.loads((model / "cogbench.json").read_text())
-    (model / "cogbench.json").write_text(json.dumps(stored | {"seen_texts": [text_key("Story 3")]}))
-    task = study(tmp_path, twelve_situations())
+    (model / "cogbench.json").write_text(
+        json.dumps(stored | {"seen_texts": [text_key(task.survey.situations["text"].iloc[3])]})
+    )
     task.survey.situations.to_csv(tmp_path / "texts.csv")
     for _ in range(2):
         cli("predict", model, tmp_path / "texts.csv", "--output", tmp_path / "out.csv")
