@@ -1,5 +1,6 @@
 """The private parts of transformers that cogbench relies on."""
 
+import inspect
 import json
 from contextlib import contextmanager
 from pathlib import Path
@@ -43,10 +44,11 @@ def test_the_attention_function_is_swapped_and_put_back(model):
 @torch.inference_mode()
 def test_a_cache_is_forked_and_cut(model):
     cache = transformers.DynamicCache()
-    model(TOKENS, past_key_values=cache, use_cache=True)
+    argument = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
+    model(TOKENS, use_cache=True, **{argument: cache})
     forked = internals.fork_cache(cache)
     internals.keep_in_cache(forked, np.arange(5) < 2)
-    continued = model(TOKENS[:, 2:], past_key_values=forked, use_cache=True).logits
+    continued = model(TOKENS[:, 2:], use_cache=True, **{argument: forked}).logits
     torch.testing.assert_close(continued, model(TOKENS).logits[:, 2:])
     assert cache.get_seq_length() == 5
 
