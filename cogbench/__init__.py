@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from cogbench.survey import Survey
     from cogbench.task import Task, list_tasks, load_task
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "CogbenchError", "Predictions", "Survey", "Task",
     "calibrate", "compare", "list_tasks", "load_task", "predict", "report", "score",

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +51,42 @@ def with_output_layer(model: Any, layer: torch.nn.Module) -> Any:
     changed = copy.copy(model)
     changed._modules = model._modules | {"lm_head": layer}
     return changed
+
+
+def plain_norms(model: torch.nn.Module) -> list[Any]:
+    """The model's RMS norms on a GPU that one fused kernel can replace. Each takes six kernels of its own."""
+
+    def is_plain(norm: Any) -> bool:
+        # A norm with a `forward` of its own has a fused kernel already, or a hook that moves it between devices.
+        if (
+            "forward" in vars(norm)
+            or not hasattr(norm, "variance_epsilon")
+            or not type(norm).__name__.endswith("RMSNorm")
+        ):
+            return False
+        weight = getattr(norm, "weight", None)
+        if weight is None or not weight.is_cuda or weight.ndim != 1 or norm.forward.__code__.co_argcount != 2:
+            return False
+        probe = torch.linspace(-1, 2, len(weight)).to(weight)[None, None]
+        return torch.allclose(norm(probe), _fused_norm(norm, probe), rtol=2**-6)
+
+    with torch.inference_mode():
+        return [*filter(is_plain, model.modules())]
+
+
+@contextmanager
+def fused_norms(norms: list[Any]) -> Iterator[None]:
+    for norm in norms:
+        norm.forward = partial(_fused_norm, norm)
+    try:
+        yield
+    finally:
+        for norm in norms:
+            del norm.forward
+
+
+def _fused_norm(norm: Any, states: torch.Tensor) -> torch.Tensor:
+    return torch.nn.functional.rms_norm(states, norm.weight.shape, norm.weight, norm.variance_epsilon)
 
 
 class TrainerHooks:

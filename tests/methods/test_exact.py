@@ -11,6 +11,7 @@ from cogbench import CogbenchError, load_task, predict
 from cogbench.engines.hf.prefix_tree import PrefixTree
 from cogbench.engines.hf.sparse_attention import sparse_attention
 from cogbench.engines.hf.tree_model import TreeModel
+from cogbench.internals.transformers import plain_norms
 
 from helpers.models import SMOL, biased_lm, brute_force, real_lm, run_on, tiny_lm, tiny_tokenizer
 from helpers.studies import CSV, study
@@ -141,6 +142,7 @@ def test_bfloat16_gives_nearly_the_same_scores():
 @pytest.mark.parametrize(("architecture", "config"), [("llama", {}), ("gemma3_text", MIXED)])
 def test_cuda(architecture, config):
     lm = tiny_lm(architecture, config=config, device="cuda")
+    assert bool(plain_norms(lm.model)) == (architecture == "llama"), "Gemma's norms add 1 to their weights"
     assert_literal(lm)
     assert predict("cogapp_sample_pairrank", lm, 1).rows["valid"].min() == 30
 

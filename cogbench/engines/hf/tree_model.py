@@ -71,6 +71,7 @@ class TreeModel:
         self.device, self._autocast = device, autocast
         config = self.model.config.get_text_config()
         self._is_split = len({weight.device for weight in self.model.parameters()}) > 1
+        self._norms = internals.plain_norms(self.model)
         self._window = getattr(config, "sliding_window", None)
         self._layer_kinds = set(getattr(config, "layer_types", None) or ())
         self._cache_argument = (
@@ -84,6 +85,7 @@ class TreeModel:
         with (
             torch.inference_mode(),
             internals.masked_attention(self.model, sparse_attention.NAME),
+            internals.fused_norms(self._norms),
             self._kernels(),
             sdpa_kernel(_ATTENTION_KERNELS),
             progress_by_layer(self.model),
