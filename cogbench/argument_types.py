@@ -4,40 +4,45 @@ import inspect
 from collections.abc import Callable
 from functools import wraps
 from numbers import Integral, Real
+from pathlib import Path
 from types import UnionType
 from typing import Any, ParamSpec, TypeVar, get_args, get_origin
 
 from cogbench.errors import CogbenchError
 
-Arguments = ParamSpec("Arguments")
+Call = ParamSpec("Call")
 Result = TypeVar("Result")
 
 # NumPy's numbers will do, and a whole number where a fraction may stand.
 _NUMBERS = {int: Integral, float: Real}
 
 
-def checks_types(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Hold each argument against its annotation."""
+def checks_types(function: Callable[Call, Result]) -> Callable[Call, Result]:
+    """Hold each argument against its annotation. In a path, ~ becomes the home folder, as in a shell."""
     signature = inspect.signature(function)
 
     @wraps(function)
-    def checked(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        for name, value in signature.bind(*args, **kwargs).arguments.items():
-            _check(value, signature.parameters[name].annotation, f"{function.__name__}: `{name}`")
-        return function(*args, **kwargs)
+    def checked(*args: Call.args, **kwargs: Call.kwargs) -> Result:
+        bound = signature.bind(*args, **kwargs)
+        for name, value in bound.arguments.items():
+            what = f"{function.__name__}: `{name}`"
+            bound.arguments[name] = _checked(value, signature.parameters[name].annotation, what)
+        return function(*bound.args, **bound.kwargs)
 
     return checked
 
 
-def _check(value: object, annotation: Any, what: str) -> None:
+def _checked(value: Any, annotation: Any, what: str) -> Any:
     if annotation in (Any, inspect.Parameter.empty):
-        return
+        return value
     choices = get_args(annotation) if isinstance(annotation, UnionType) else [annotation]
     classes = {get_origin(choice) or choice: get_args(choice) for choice in choices}
     for kind, item_types in classes.items():
-        if isinstance(value, _NUMBERS.get(kind, kind)):
-            for item in value if isinstance(value, list | tuple) else ():
-                _check(item, item_types[0], f"{what} holds an item that")
-            return
+        if not isinstance(value, _NUMBERS.get(kind, kind)):
+            continue
+        if isinstance(value, list | tuple):
+            return [_checked(item, item_types[0], f"{what} holds an item that") for item in value]
+        is_home_path = Path in classes and isinstance(value, str | Path) and Path(value).parts[:1] == ("~",)
+        return Path(value).expanduser() if is_home_path else value
     wanted = " or ".join(kind.__name__.replace("NoneType", "None") for kind in classes)
     raise CogbenchError(f"{what} is of type {type(value).__name__}. Give {wanted}.")

@@ -60,7 +60,7 @@ class Outputs:
             if read.exists() and real.samefile(read):
                 raise CogbenchError(f"{option} would overwrite {read}, which this command reads. Give another name.")
         if not self._replace and real.stat().st_size and not _recognised(real, is_own):
-            cure = "move that file" if self._replace is None else "add --replace to write over it"
+            cure = "move that file" if self._replace is None else "add --replace (in Python, replace=True)"
             raise CogbenchError(
                 f"{path} exists, and is not as this command writes it. Give another {option}, or {cure}."
             )

@@ -1,17 +1,19 @@
 """How each command knows its own earlier output: by the content alone, and not once the user has added to it."""
 
+import hashlib
 import json
-import re
 from base64 import b64encode
 from collections.abc import Collection
 from pathlib import Path
 
 import pandas as pd
 
+from cogbench.corpora.prediction_tables import QUESTION_COLUMNS
 from cogbench.outputs import is_page
 from cogbench.predictions import SEEN_COLUMN, Predictions
 from cogbench.tables.writing import as_text
 
+EXPORT_CHECKSUMS = ".cogbench-checksums"
 _ADDED_BY_A_RUN = ("valid", "asked")
 
 
@@ -45,16 +47,15 @@ def is_report(path: Path) -> bool:
     return is_page(path, ".*: cogbench report")
 
 
-def is_export(path: Path, new: bytes, earlier_page: bytes) -> bool:
-    """A figure or a table that the earlier report offers for download, or one that is made like the `new` one."""
-    old = path.read_bytes()
-    if path.suffix in (".svg", ".pdf"):
-        # Matplotlib dates its files, and we take the date out.
-        alike = b"Matplotlib" in old and not re.search(b"<dc:date>|/CreationDate|/ModDate|inkscape", old)
-    else:
-        end_of_header = b"\\midrule" if path.suffix == ".tex" else b"\n"
-        alike = old.partition(end_of_header)[0] == new.partition(end_of_header)[0]
-    return alike or b'base64,%s"' % b64encode(old) in earlier_page
+def checksum_line(name: str, data: bytes) -> str:
+    return f"{hashlib.sha256(data).hexdigest()}  {name}\n"
+
+
+def is_export(path: Path, earlier_page: bytes) -> bool:
+    """A figure or a table that is listed in its folder's checksums, or that the earlier report offers for download."""
+    data, checksums = path.read_bytes(), path.with_name(EXPORT_CHECKSUMS)
+    is_listed = checksums.is_file() and checksum_line(path.name, data) in checksums.read_text(encoding="utf-8")
+    return is_listed or b'base64,%s"' % b64encode(data) in earlier_page
 
 
 def is_crossval_results(path: Path) -> bool:
@@ -63,7 +64,9 @@ def is_crossval_results(path: Path) -> bool:
 
 
 def _read_csv(path: Path) -> pd.DataFrame:
-    return pd.read_csv(path, dtype=str, keep_default_na=False).drop(columns=SEEN_COLUMN, errors="ignore")
+    return pd.read_csv(path, dtype=str, keep_default_na=False).drop(
+        columns=[SEEN_COLUMN, "texts_seen_in_training", *QUESTION_COLUMNS], errors="ignore"
+    )
 
 
 def _is_prediction_table(table: pd.DataFrame, last: str) -> bool:

@@ -13,8 +13,10 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from cogbench.argument_types import checks_types
 from cogbench.errors import CogbenchError, counted
 from cogbench.files import atomic_write
+from cogbench.outputs import Outputs
 from cogbench.survey import Dimension, Scale, Survey
 
 FORMAT_VERSION = 2
@@ -22,6 +24,7 @@ FORMAT_VERSION = 2
 SEEN_COLUMN = "seen_in_training"
 _HEADER_KEY = b"cogbench"
 _HASH_COLUMN = "text_hash"
+_FIELD_PREFIX = "hash_of_"
 
 Kind = Literal["probabilities", "counts"]
 
@@ -58,6 +61,7 @@ class Predictions:
         source: what to call them in a message.
         dimensions: what each dimension asked. Empty where that is not known, as in a CSV or in format 1.
         text_hashes: a hash of each situation's text, by its id. Empty likewise.
+        field_hashes: the same for each of the situations' other fields, by its name.
     """
 
     scale: Scale
@@ -70,6 +74,7 @@ class Predictions:
     source: str = "the predictions"
     dimensions: tuple[Dimension, ...] = ()
     text_hashes: Mapping[str, str] = field(default_factory=dict)
+    field_hashes: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         made = self.provenance
@@ -84,7 +89,9 @@ class Predictions:
 
     def tied_to(self, survey: Survey) -> Self:
         """A copy that records the survey's questions and texts as what was asked."""
-        return replace(self, dimensions=survey.dimensions, text_hashes=survey.text_hashes)
+        return replace(
+            self, dimensions=survey.dimensions, text_hashes=survey.text_hashes, field_hashes=survey.field_hashes
+        )
 
     def take(self, positions: NDArray[np.intp]) -> Self:
         return replace(self, rows=self.rows.iloc[positions], values=self.values[positions])
@@ -95,11 +102,24 @@ class Predictions:
         return self if kept.all() else replace(self.take(np.flatnonzero(kept)), partial=True)
 
     def to_frame(self) -> pd.DataFrame:
-        """The `rows`, with the `values` as the columns p1 to pK."""
+        """The `rows`, with the `values` as the columns p1 to pK, and more columns where scoring them needs more."""
+        about = {
+            "scoring_temperature": self.temperature not in (None, 1) and self.temperature,
+            "track": "calibration" in self.provenance and "calibrated",
+            "texts_seen_in_training": self.provenance.get("texts_seen_in_training") or False,
+        }
+        return self._with_values().assign(**{name: value for name, value in about.items() if value is not False})
+
+    def _with_values(self) -> pd.DataFrame:
         return self.rows.assign(**dict(zip(value_columns(self.scale), self.values.T, strict=True)))
 
-    def save(self, path: str | Path) -> None:
-        """Write a Parquet file, which pandas and R open too."""
+    @checks_types
+    def save(self, path: str | Path, *, replace: bool = False) -> None:
+        """Write a Parquet file, which pandas and R open too. `replace` writes over a file that is not Predictions."""
+        path = Path(path)
+        if path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
+            raise CogbenchError(f"{path}: `save` writes Parquet. Name a .parquet file, or use to_frame().to_csv(...).")
+        Outputs(replace=replace).check(path, self.is_stored_in, "path")
         header = {
             "format_version": FORMAT_VERSION,
             "scale": [self.scale.low, self.scale.high],
@@ -109,13 +129,13 @@ class Predictions:
             "provenance": self.provenance,
             "dimensions": [asdict(dimension) for dimension in self.dimensions],
         }
-        frame = self.to_frame()
-        if self.text_hashes:
-            frame[_HASH_COLUMN] = frame["item_id"].map(self.text_hashes)
+        hashes = {_FIELD_PREFIX + name: own for name, own in self.field_hashes.items()}
+        hashes = {_HASH_COLUMN: self.text_hashes, **hashes} if self.text_hashes else {}
+        frame = self._with_values().assign(**{name: self.rows["item_id"].map(own) for name, own in hashes.items()})
         table = pa.Table.from_pandas(frame, preserve_index=False)
         table = table.replace_schema_metadata({_HEADER_KEY: json.dumps(header)})
-        repetitive = [*self.rows, _HASH_COLUMN]
-        with atomic_write(Path(path)) as temporary:
+        repetitive = [*self.rows, *hashes]
+        with atomic_write(path) as temporary:
             pq.write_table(table, temporary, compression="zstd", use_dictionary=repetitive, write_page_checksum=True)
 
     @staticmethod
@@ -127,7 +147,10 @@ class Predictions:
             return False
 
     @classmethod
+    @checks_types
     def load(cls, path: str | Path) -> Self:
+        if Path(path).is_dir():
+            raise CogbenchError(f"{path} is a folder. Name a file in it, or use task.read_predictions(FOLDER).")
         try:
             table = pq.read_table(path, page_checksum_verification=True)
             stored = json.loads((table.schema.metadata or {})[_HEADER_KEY])
@@ -143,8 +166,9 @@ class Predictions:
             reason = str(error).partition("\n")[0]
             raise CogbenchError(f"{path} is not a whole Predictions file ({reason}). Copy it again.") from None
         frame.index += 1
-        if _HASH_COLUMN in frame:
-            hashes = frame[["item_id", _HASH_COLUMN]].drop_duplicates().dropna()
-            header["text_hashes"] = dict(hashes.to_numpy())
-        rows = frame.drop(columns=[*columns, _HASH_COLUMN], errors="ignore")
+        hashed = [name for name in frame if name == _HASH_COLUMN or name.startswith(_FIELD_PREFIX)]
+        hashes = {name: dict(frame[["item_id", name]].drop_duplicates().dropna().to_numpy()) for name in hashed}
+        header["text_hashes"] = hashes.pop(_HASH_COLUMN, {})
+        header["field_hashes"] = {name.removeprefix(_FIELD_PREFIX): own for name, own in hashes.items()}
+        rows = frame.drop(columns=[*columns, *hashed])
         return cls(scale, rows, values, source=str(path), **header)

@@ -233,6 +233,8 @@ class Provenance(_AllowList, ModelRecord):
     """The parameters that the server may have ignored."""
     engine: Phrase | None = None
     """What computed the answers, such as the prefix tree."""
+    served_model: FileName | None = None
+    """The name of the model in the server's responses."""
     layout: Phrase | None = None
     """How the messages became the model's input."""
     chat_template_sha256: Word | None = None

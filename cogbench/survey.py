@@ -156,6 +156,12 @@ class Survey:
         return {str(item_id): text_hash(text) for item_id, text in self.situations["text"].items()}
 
     @cached_property
+    def field_hashes(self) -> dict[str, dict[str, str]]:
+        """By the name of each other field that a template can show, and then by the situation's id."""
+        fields = self.situations.drop(columns="text").items()
+        return {str(name): {str(item_id): text_hash(value) for item_id, value in own.items()} for name, own in fields}
+
+    @cached_property
     def texts_fingerprint(self) -> str:
         return json_hash(sorted(self.situations["text"].items()))
 

@@ -75,7 +75,7 @@ def test_baselines_are_one_flat_object(cli):
 def test_a_partial_run_says_so_and_still_needs_whole_situations(tmp_path, cli):
     whole = load_task("cogapp_sample").baseline("uniform")
     replace(whole.take(np.arange(14)), partial=True).save(tmp_path / "two.parquet")
-    assert "2 of 12 situations" in cli("score", "cogapp_sample", tmp_path / "two.parquet")
+    assert "partial run, on 2 situations" in cli("score", "cogapp_sample", tmp_path / "two.parquet")
     assert json.loads(cli("score", "cogapp_sample", tmp_path / "two.parquet", "--json"))["partial"]
     with pytest.raises(CogbenchError, match="is missing"):
         load_task("cogapp_sample").score(replace(whole.take(np.arange(13)), partial=True))
@@ -150,7 +150,7 @@ def test_a_cut_file_and_a_later_format_are_refused(tmp_path, monkeypatch):
         task.score(path)
     with monkeypatch.context() as patch:
         patch.setattr(predictions, "FORMAT_VERSION", 3)
-        task.baseline("prior").save(path)
+        task.baseline("prior").save(path, replace=True)
     with pytest.raises(CogbenchError, match="Upgrade cogbench"):
         task.score(path)
 

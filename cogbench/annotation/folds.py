@@ -40,7 +40,7 @@ class Folds:
                 with suppress(Timeout), FileLock(path.with_name(f".{path.stem}.lock"), blocking=False):
                     if not path.exists():
                         print(f"Repeat {fold.repeat}, fold {fold.number}: text to {target}.", file=sys.stderr)
-                        self._trained_on(fold, target).save(path)
+                        self._trained_on(fold, target).save(path, replace=True)
 
     def finished(self) -> list[Fold]:
         return [fold for fold in self.experiment.folds if all(self._path(fold, one).exists() for one in self.targets)]
@@ -60,7 +60,7 @@ class Folds:
             if len(folds := [fold for fold in finished if fold.repeat == repeat]) == experiment.recipe.folds:
                 labels = experiment.trained.iloc[np.concatenate([fold.test for fold in folds])]
                 values = np.concatenate([self.probabilities(fold, APPRAISAL) for fold in folds])
-                self._predictions(labels, values, partial=False).save(self._repeat_path(repeat))
+                self._predictions(labels, values, partial=False).save(self._repeat_path(repeat), replace=True)
 
     @staticmethod
     def _read(path: Path) -> Predictions:

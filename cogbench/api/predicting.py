@@ -11,7 +11,7 @@ from cogbench.predictions import Predictions
 @checks_types
 def predict(
     task: TaskLike,
-    lm: Any,
+    model: Any,
     limit: int | None = None,
     cache: str | Path | None = None,
     *,
@@ -23,7 +23,7 @@ def predict(
 
     Args:
         task: a built-in task's name, a YAML file, or a Task.
-        lm: a model's name or folder, or a model that lm-eval has loaded, such as an HFLM.
+        model: a model's name or folder, or a model that lm-eval has loaded, such as an HFLM.
         limit: run only so many situations.
         cache: a folder that keeps the work of a finished call too.
         backend: what runs a named model, as in lm-eval's --model. The default is "hf", and "cogbench-encoder"
@@ -36,7 +36,8 @@ def predict(
 
     Example:
         >>> import cogbench
-        >>> run = cogbench.predict("cogapp_sample", "HuggingFaceTB/SmolLM2-135M-Instruct", limit=1)
+        >>> name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+        >>> run = cogbench.predict("cogapp_sample", name, limit=1, model_args={"dtype": "float32"})
         >>> run
         <Predictions of HuggingFaceTB/SmolLM2-135M-Instruct on cogapp_sample: 1 situation, 7 dimensions, partial>
     """
@@ -50,7 +51,7 @@ def predict(
     task = as_task(task)
     situations, folder = task.first_situations(limit), Path(cache or default_runs_folder() / UNFINISHED)
     settle_settings(task, model_args or {}, settings, DEFAULT_SEED)  # A slip is found before a model is loaded.
-    with open_backend(loaded_model(lm, backend, model_args)) as opened:
+    with open_backend(loaded_model(model, backend, model_args)) as opened:
         run = Run(task, opened, settle_settings(task, opened.arguments, settings, DEFAULT_SEED), situations, folder)
         predictions = run.finish()
     if not cache:

@@ -8,7 +8,7 @@ from cogbench.argument_types import checks_types
 from cogbench.errors import CogbenchError, listing
 from cogbench.files import atomic_write, write_text
 from cogbench.outputs import Outputs
-from cogbench.own_outputs import is_export, is_report
+from cogbench.own_outputs import EXPORT_CHECKSUMS, checksum_line, is_export, is_report
 from cogbench.predictions import Predictions
 from cogbench.publishing.systems import system_of, track_of
 from cogbench.rendering.figures import PEOPLE
@@ -64,12 +64,15 @@ def report(
     # Which figures and tables there are is known only now. None is written unless all may be.
     exports = {Path(export, name): data for one in sections for name, data in one.exports().items()} if export else {}
     earlier_page = output.read_bytes() if exports and output.is_file() else b""
-    for path, data in exports.items():
-        outputs.check(path, partial(is_export, new=data, earlier_page=earlier_page), "--export")
+    for path in exports:
+        outputs.check(path, partial(is_export, earlier_page=earlier_page), "--export")
     write_text(output, render("report.html", task=task, sections=sections))
     for path, data in exports.items():
         with atomic_write(path) as temporary:
             temporary.write_bytes(data)
+    if export:
+        checksums = "".join(checksum_line(path.name, data) for path, data in exports.items())
+        write_text(Path(export, EXPORT_CHECKSUMS), checksums)
     return output
 
 

@@ -53,6 +53,10 @@ class Backend(ABC):
         name = getattr(self.lm, "model", None)
         return record_of(self.lm, self.arguments, name if isinstance(name, str) else self.arguments.get("pretrained"))
 
+    def served_model(self) -> str | None:
+        """The model's name as its server gives it now. The record cannot know it, since that takes a request."""
+        return None
+
     def close(self) -> None:  # noqa: B027 - most back ends hold nothing
         """Free what the back end has started."""
 

@@ -17,6 +17,7 @@ from cogbench.engines.queries import Query
 from cogbench.engines.server import dialects
 from cogbench.engines.server.client import Client
 from cogbench.engines.server.sampler import ServerSampler
+from cogbench.engines.server.served_model import ServedModel
 from cogbench.engines.text_engine import TextEngine
 from cogbench.engines.thinking import THINK_END
 from cogbench.engines.token_engine import TokenEngine
@@ -33,6 +34,7 @@ _ATTEMPTS_ONCE_CONNECTED = 8
 class CompletionsServer(Backend):
     lm_classes: ClassVar[tuple[str, ...]] = ("TemplateAPI",)
     dialect: ClassVar[dialects.Dialect] = dialects.UNKNOWN
+    is_chat: ClassVar[bool] = False
 
     def engines(self) -> list[Engine]:
         lm = self.lm
@@ -56,6 +58,15 @@ class CompletionsServer(Backend):
         headers = {name: value for name, value in self.lm.header.items() if not is_secret(name)}
         return record_of(self.lm, self.arguments, self.lm.model, contents=[self.lm.base_url, headers])
 
+    def served_model(self) -> str | None:
+        if not self._served.is_known:
+            self._connection({} if self.is_chat else None)["sampler"].greet()
+        return self._served.name
+
+    @cached_property
+    def _served(self) -> ServedModel:
+        return ServedModel()
+
     @property
     def _attempts(self) -> int:
         chosen = "max_retries" in self.arguments
@@ -73,7 +84,11 @@ class CompletionsServer(Backend):
             return requests.post(lm.base_url, json=body, headers=lm.header, verify=verify, timeout=lm.timeout)
 
         given = [str(value).removeprefix("Bearer ") for value in (*lm.header.values(), *secrets_in(lm.base_url))]
-        client = Client(post, (lm.max_retries, self._attempts), [key for key in given if len(key) >= _SHORTEST_KEY])
+        client = Client(
+            lambda *request: self._served.watch(post(*request)),
+            (lm.max_retries, self._attempts),
+            [key for key in given if len(key) >= _SHORTEST_KEY],
+        )
         # Enough to keep every connection busy until nearly the end of a batch.
         prompts = max(16, 4 * concurrency(lm))
         sampler = ServerSampler(client, concurrency(lm), template_args, self.dialect)
@@ -82,6 +97,7 @@ class CompletionsServer(Backend):
 
 class ChatServer(CompletionsServer):
     lm_classes: ClassVar[tuple[str, ...]] = ("LocalChatCompletion",)
+    is_chat = True
 
     def engines(self) -> list[Engine]:
         think_end = option(self.lm, self.arguments, "think_end_token")

@@ -39,11 +39,6 @@ def score(
     print(f"{loaded.name}: {loaded.spec.description}".rstrip(": "))
     if "model" in (made := predictions.provenance):
         print(f"A run of {made['model']} on {made['task']}.")
-    if scores["partial"]:
-        print(
-            f"Partial run (--limit): {scores['situations']:,} of {len(loaded.survey.situations):,} situations. "
-            "These figures are not the task's scores."
-        )
     print(f"\n{scores}")
 
 
@@ -102,12 +97,12 @@ def calibrate(
     """Calibrate predictions on the raters' ratings, cross-fitted."""
     from cogbench.api.analysing import calibrate
     from cogbench.cli.display import show_table
+    from cogbench.corpora.prediction_tables import calibrated_csv
     from cogbench.files import write_text
     from cogbench.outputs import Outputs
     from cogbench.own_outputs import is_calibrated_run
     from cogbench.scoring.caveats import caveats
     from cogbench.scoring.metrics import METRICS
-    from cogbench.tables.writing import to_csv
     from cogbench.task import load_task
     from cogbench.text_tables import figure
 
@@ -120,16 +115,13 @@ def calibrate(
     before, as_csv = loaded.score(given), output.suffix.lower() == ".csv"
     if as_csv and before["failed_cells"]:
         raise CogbenchError("A CSV cannot say which cells had no valid reply. Give a .parquet --output.")
-    if as_csv and before["texts_seen_in_training"]:
-        raise CogbenchError("This CSV would not say that the model was trained on the texts. Give a .parquet --output.")
     calibrated = calibrate(
         loaded, given, calibrator=calibrator, save_calibrator=save_calibrator, reworded=reworded, replace=replace
     )
     if as_csv:
-        frame = calibrated.to_frame().drop(columns=["valid", "asked"], errors="ignore")
-        write_text(output, to_csv(frame.assign(track="calibrated")))
+        write_text(output, calibrated_csv(calibrated, loaded.survey))
     else:
-        calibrated.save(output)
+        calibrated.save(output, replace=replace)
     after = loaded.score(calibrated)
     shown = [name for name in METRICS if None not in (before[name], after[name])]
     show_table(

@@ -95,7 +95,7 @@ def write_task(
     unfilled = [dimension for dimension, statement in statements.items() if statement == PLACEHOLDER]
     return "\n".join(
         [
-            f"Wrote {path}." + " lm-eval finds only files that end in .yaml." * (suffix not in ("", ".yaml")),
+            f"Wrote {path}." + " lm-eval finds only files that end in .yaml." * (suffix.lower() not in ("", ".yaml")),
             *(
                 [
                     f"Situations: {len(survey.situations):,}. Ratings: {survey.counts.sum():,}.",

@@ -48,7 +48,7 @@ def validate_task(name: str, groups: tuple[Path, ...] = ()) -> None:
 
 
 def _name_warnings(path: Path) -> list[str]:
-    if path.suffix == ".yaml":
+    if path.suffix.lower() == ".yaml":
         return []
     return [f"Warning: lm-eval finds only files that end in .yaml. Rename {path} to {path.stem}.yaml for a run."]
 

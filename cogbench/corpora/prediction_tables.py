@@ -1,5 +1,6 @@
 """Any system's predictions, from a table of `item_id,dimension,p1..pK`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,23 +10,29 @@ import pandas as pd
 from cogbench.errors import CogbenchError, excerpt
 from cogbench.predictions import SEEN_COLUMN, Predictions, value_columns
 from cogbench.spec.schema import TableSource
-from cogbench.survey import Survey
-from cogbench.tables.reading import first_true, read_frame, read_table
+from cogbench.survey import Dimension, Survey
+from cogbench.tables.reading import Rows, first_true, read_frame, read_table
 from cogbench.tables.values import folded, map_distinct, to_number
-from cogbench.tables.writing import restored
+from cogbench.tables.writing import restored, to_csv
 
 # Enough for probabilities that were rounded to two decimals.
 _ROUNDING_PER_POINT = 0.005
+# These optional columns say what each row's dimension asked.
+QUESTION_COLUMNS = {"asked_statement": "statement", "asked_low": "low", "asked_high": "high"}
+_ABOUT_THE_RUN = ("track", "scoring_temperature", "texts_seen_in_training", SEEN_COLUMN, *QUESTION_COLUMNS)
 
 
 def read_predictions(source: Path | pd.DataFrame, survey: Survey, encoding: str = "utf-8") -> Predictions:
     scale, columns = survey.scale, value_columns(survey.scale)
     beyond = ["p0", f"p{scale.size + 1}"]
-    wanted, optional = ["item_id", "dimension", "p1"], [*columns, *beyond, "rater", "track", SEEN_COLUMN]
+    wanted, optional = ["item_id", "dimension", "p1"], [*columns, *beyond, "rater", *_ABOUT_THE_RUN]
     if isinstance(source, pd.DataFrame):
         rows = read_frame(source, wanted, optional)
     elif not source.is_file():
-        raise CogbenchError(f"{source} does not exist. Give lm-eval's output folder, a run's Predictions, or a CSV.")
+        raise CogbenchError(
+            f"{source} does not exist. Give lm-eval's output folder, a run's Predictions, a CSV, "
+            "or a baseline: uniform, majority or prior."
+        )
     elif Predictions.is_stored_in(source):
         return Predictions.load(source)
     else:
@@ -36,6 +43,8 @@ def read_predictions(source: Path | pd.DataFrame, survey: Survey, encoding: str 
             f"p1 (for a rating of {scale.low}) to p{scale.size} (for {scale.high}), and no others."
         )
     values = np.column_stack([map_distinct(rows[column], to_number, float) for column in columns])
+    if (values > 1).any() and (values == values.round()).all():
+        raise CogbenchError(f"{rows.source} holds counts. Give the run's own Predictions, or probabilities.")
     wrong = ~((values >= 0) & (values <= 1 + 1e-6))
     if (row := first_true(wrong.sum(axis=1) > 0)) is not None:
         column = columns[int(np.argmax(wrong[row]))]
@@ -44,7 +53,7 @@ def read_predictions(source: Path | pd.DataFrame, survey: Survey, encoding: str 
     if (row := first_true(abs(totals - 1) > _ROUNDING_PER_POINT * scale.size)) is not None:
         raise rows.error(row, f"the probabilities sum to {totals[row]:.4g}. They must sum to 1.")
     names = {folded(name): name for name in survey.dimension_names}
-    keys = rows.frame.drop(columns=[*columns, "track", SEEN_COLUMN], errors="ignore")
+    keys = rows.frame.drop(columns=[*columns, *_ABOUT_THE_RUN], errors="ignore")
     known = {
         "item_id": survey.situations.index,
         "dimension": survey.dimension_names,
@@ -56,9 +65,43 @@ def read_predictions(source: Path | pd.DataFrame, survey: Survey, encoding: str 
     provenance: dict[str, Any] = {}
     if SEEN_COLUMN in rows.frame:
         provenance["texts_seen_in_training"] = keys["item_id"][rows[SEEN_COLUMN] == "1"].nunique()
+    if "texts_seen_in_training" in rows.frame:
+        provenance["texts_seen_in_training"] = int(_constant(rows, "texts_seen_in_training"))
+    temperature = _constant(rows, "scoring_temperature") if "scoring_temperature" in rows.frame else 1.0
     if is_calibrated := "track" in rows.frame and (rows["track"] == "calibrated").any():
         provenance["calibration"] = {}
-    temperature = None if is_calibrated else 1.0
-    return Predictions(
-        scale, keys, values / totals[:, None], temperature=temperature, provenance=provenance, source=rows.source
+    predictions = Predictions(
+        scale,
+        keys,
+        values / totals[:, None],
+        temperature=None if is_calibrated else temperature,
+        provenance=provenance,
+        source=rows.source,
     )
+    return replace(predictions, dimensions=_questions(rows.frame.assign(dimension=keys["dimension"]), survey))
+
+
+def calibrated_csv(predictions: Predictions, survey: Survey) -> str:
+    """A table that `read_predictions` knows to be calibrated, and to answer the survey's questions."""
+    frame = predictions.to_frame().drop(columns=["valid", "asked"], errors="ignore")
+    for column, part in QUESTION_COLUMNS.items():
+        frame[column] = frame["dimension"].map({one.name: getattr(one, part) for one in survey.dimensions})
+    return to_csv(frame)
+
+
+def _constant(rows: Rows, column: str) -> float:
+    numbers = map_distinct(rows[column], to_number, float)
+    if (row := first_true(~(np.isfinite(numbers) & (numbers >= 0) & (numbers == numbers[0])))) is not None:
+        raise rows.error(row, f"`{column}` must be the same number, 0 or more, in every row.")
+    return float(numbers[0])
+
+
+def _questions(frame: pd.DataFrame, survey: Survey) -> tuple[Dimension, ...]:
+    if not QUESTION_COLUMNS.keys() <= set(frame):
+        return ()
+    asked = frame.drop_duplicates("dimension").set_index("dimension")
+    words = [getattr(one, part) for one in survey.dimensions for part in QUESTION_COLUMNS.values()]
+    for column, part in QUESTION_COLUMNS.items():
+        asked[part] = restored(asked[column], words)
+    wordings: dict[Any, Any] = asked[[*QUESTION_COLUMNS.values()]].to_dict("index")
+    return tuple(replace(one, **wordings[one.name]) for one in survey.dimensions if one.name in wordings)

@@ -22,12 +22,8 @@ def closing_words(task: Task, run: Predictions, scores: Scores, path: Path) -> s
         if METRICS[name].is_cell_mean and prior[name] is not None and scores[name] is not None
     ]
     lines += ["In the table, ± is one standard error.", *caveats(scores)]
-    if scores["partial"]:
-        lines += [f"Only {scores['situations']:,} of {len(task.survey.situations):,} situations were run."]
     if task.spec.method == "exact" and scores["situations"] < FOLDS:
         lines += [f"The _tuned figures are blank, because tuning needs {FOLDS} situations."]
-    if scores["situations"] < 2:
-        lines += ["The standard errors are blank, because they need two situations."]
     name = task.name if builtin_files().get(task.name) == task.path else str(task.path)
     lines += [f"The Predictions are in {path}", f"Next: {shlex.join(['cogbench', 'report', name, str(path)])}"]
     return "\n  ".join([f"{task.name}:", *lines])

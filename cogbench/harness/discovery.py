@@ -12,6 +12,7 @@ from cogbench.resources import TASK_CONFIGS
 def include_builtin_tasks(manager_class: Any) -> None:
     internals.always_include(manager_class, TASK_CONFIGS)
     internals.check_task_files_first(_check_size)
+    internals.find_yaml_in_any_case(manager_class)
     logging.getLogger("lm_eval.evaluator").addFilter(is_sound_advice)
 
 

@@ -98,7 +98,7 @@ def _results_folder(tracker: Any) -> Path | None:
 def named_task_patterns() -> list[str]:
     """For `--tasks FILE` or `--tasks FOLDER` lm-eval forgets the file, so every word of the command is a candidate."""
     words = [part for argument in sys.argv[1:] for part in argument.rpartition("=")[2].split(",") if part]
-    return [word if word.endswith(".yaml") else f"{word}/*.yaml" for word in words]
+    return [word if word.lower().endswith(".yaml") else f"{word}/*.yaml" for word in words]
 
 
 def read_task_file(path: Path) -> dict[str, Any]:
@@ -119,6 +119,25 @@ def check_task_files_first(check: Callable[[Path], object]) -> None:
         return load(path, **options)
 
     _yaml_loader.load_yaml = _index.load_yaml = load_checked
+
+
+def find_yaml_in_any_case(manager_class: Any) -> None:
+    """Let --include_path and --tasks FILE find a file whose name ends in .YAML."""
+    from lm_eval.tasks._index import TaskIndex
+    from lm_eval.tasks._yaml_loader import load_yaml
+
+    files, match = TaskIndex._iter_yaml_files, manager_class.match_tasks
+
+    def files_in_any_case(root: Path) -> list[Path]:
+        # lm-eval's own folder is large, and has no such file.
+        others = [] if root == Path(inspect.getfile(TaskIndex)).parent else root.glob("**/*.[Yy][Aa][Mm][Ll]")
+        return [*files(root), *sorted(path for path in others if path.suffix != ".yaml")]
+
+    def match_files_too(manager: Any, names: list[str]) -> list[Any]:
+        named = [Path(name).absolute() for name in names if name.lower().endswith(".yaml") and Path(name).is_file()]
+        return match(manager, names) or [load_yaml(path) for path in named]
+
+    TaskIndex._iter_yaml_files, manager_class.match_tasks = staticmethod(files_in_any_case), match_files_too
 
 
 def set_up_task(task: Any, config: Any, requests: list[Any]) -> None:

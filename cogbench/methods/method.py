@@ -181,7 +181,8 @@ class SamplingMethod(Method, Generic[Parsed]):
         self._replies_drawn += sum(map(len, replies))
         self._any_valid |= any_valid
         if not self._any_valid and self._replies_drawn >= _HOPELESS_REPLIES:
+            hint = NO_VALID_REPLY_HINT if any(map(any, replies)) else "Does a content filter block the prompts?"
             raise CogbenchError(
                 f"None of the first {self._replies_drawn:,} replies is valid, such as "
-                f"{excerpt(replies[0][0], 200)}. {NO_VALID_REPLY_HINT}"
+                f"{excerpt(replies[0][0], 200)}. {hint}"
             )

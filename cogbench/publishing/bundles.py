@@ -15,7 +15,7 @@ from cogbench.errors import CogbenchError, listing
 from cogbench.files import read_versioned, write_text
 from cogbench.predictions import Predictions
 from cogbench.provenance import Provenance
-from cogbench.publishing.systems import Track, record_of, track_of
+from cogbench.publishing.systems import Track, provenance_of, track_of
 from cogbench.scoring.metrics import METRICS
 from cogbench.scoring.summary import Evaluation
 from cogbench.scoring.uncertainty import SUFFIXES
@@ -74,7 +74,8 @@ def write_bundle(path: Path, run: Predictions, system: str) -> Path:
     # Only a run of today's version of the task is known to have been asked today's questions.
     if not run.dimensions and run.provenance["task_version"] == task.spec.metadata.version:
         run = run.tied_to(task.survey)
-    replace(run, values=values, provenance=record_of(run).to_dict()).save(stored := path.with_suffix(".parquet"))
+    stored = path.with_suffix(".parquet")
+    replace(run, values=values, provenance=provenance_of(run).to_dict()).save(stored, replace=True)
     write_text(path, _bundle(stored, Predictions.load(stored), system).model_dump_json(indent=1) + "\n")
     return path
 
@@ -119,7 +120,7 @@ def check_publishable(run: Predictions, *, is_published: bool = False) -> None:
     if name not in builtin_tasks() or not made.get("method"):
         raise CogbenchError(f"{source} is not a run of a built-in task, so others could not check it.")
     expected = task_identity(builtin_task(name))
-    if is_published and 0 < (record_of(run).task_version or 0) < expected["task_version"]:
+    if is_published and 0 < (provenance_of(run).task_version or 0) < expected["task_version"]:
         del expected["task_version"]
     elif not made.get("baseline"):
         expected["prompts_sha256"] = _prompts_sha256(name)

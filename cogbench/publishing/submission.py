@@ -16,7 +16,7 @@ from cogbench.predictions import Predictions
 from cogbench.provenance import Provenance
 from cogbench.publishing.bundles import Bundle, board_of, builtin_task, check_publishable, task_identity, write_bundle
 from cogbench.publishing.changed_settings import described, settings_of
-from cogbench.publishing.systems import differ_in, is_same_model, needs_declaration, record_of, system_of
+from cogbench.publishing.systems import differ_in, is_same_model, needs_declaration, provenance_of, system_of
 from cogbench.run_files import find_runs
 from cogbench.scoring.baselines import BASELINES
 from cogbench.secrets import NOT_RECORDED
@@ -87,7 +87,7 @@ def declared(
     fine_tuned = [record for record in published if record.trained_on == "other-texts"]
     answered: dict[Path, Submission] = {}
     for own in models:
-        record = record_of(own[0].run)
+        record = provenance_of(own[0].run)
         is_in_doubt = needs_declaration(record) or any(is_same_model(record, other) for other in fine_tuned)
         answer = given
         if not given and is_in_doubt and not all(one.run.provenance.get("trained_on") for one in own):
@@ -112,8 +112,8 @@ def publish(planned: list[Submission], folder: Path) -> Iterator[Path]:
 def _by_model(submissions: list[Submission]) -> list[list[Submission]]:
     groups: list[list[Submission]] = []
     for one in submissions:
-        record = record_of(one.run)
-        if same := [group for group in groups if is_same_model(record, record_of(group[0].run)) is not False]:
+        record = provenance_of(one.run)
+        if same := [group for group in groups if is_same_model(record, provenance_of(group[0].run)) is not False]:
             same[0].append(one)
         else:
             groups.append([one])
@@ -122,7 +122,7 @@ def _by_model(submissions: list[Submission]) -> list[list[Submission]]:
 
 def _check_shapes(run: Predictions) -> None:
     """Refuse a setting that the record cannot hold, because the leaderboard's row would not show it."""
-    kept = record_of(run).to_dict()
+    kept = provenance_of(run).to_dict()
     if lost := [key for key in Provenance.model_fields if run.provenance.get(key) and key not in kept]:
         raise CogbenchError(f"The provenance of {run.source} has {listing(lost)} in an unknown form. Run it again.")
 
@@ -144,7 +144,7 @@ def _is_published_from(path: Path, runs: list[Predictions]) -> bool:
 
 def _own_bundle(run: Predictions, place: Path, name: str | None) -> Path | None:
     """The published bundle of this system, if any. Under another --name it gets a new one, as for a second seed."""
-    record, found = record_of(run), {}
+    record, found = provenance_of(run), {}
     for path in sorted(place.glob("*.json")):
         bundle = Bundle.read(path)
         may_be_own = name in (None, bundle.system) and is_same_model(record, bundle.record) is not False
@@ -159,7 +159,7 @@ def _own_bundle(run: Predictions, place: Path, name: str | None) -> Path | None:
 
 def _is_same_system(run: Predictions, other: Predictions) -> bool:
     """Whether the model, settings and task are the same. If the records cannot tell, the predictions are compared."""
-    a, b = record_of(run), record_of(other)
+    a, b = provenance_of(run), provenance_of(other)
     if a.task != b.task or (a.calibration is None) != (b.calibration is None):
         return False
     ours, theirs = (settings_of(record, builtin_task(str(a.task)).spec) for record in (a, b))
@@ -176,7 +176,7 @@ def _is_same_system(run: Predictions, other: Predictions) -> bool:
 
 def _free_stem(run: Predictions, system: str, taken: list[Path]) -> str:
     """The system's name and settings, numbered if another bundle has them. Some file systems ignore letter case."""
-    record = record_of(run)
+    record = provenance_of(run)
     settings = described(settings_of(record, builtin_task(str(record.task)).spec))
     stem = _stem(" ".join([system, *settings])) + "-calibrated" * (record.calibration is not None)
     used = {unicodedata.normalize("NFC", path.stem).casefold() for path in taken}

@@ -13,7 +13,7 @@ def public(provenance: dict[str, Any]) -> dict[str, Any]:
     return Provenance.model_validate(provenance).to_dict()
 
 
-def record_of(run: Predictions) -> Provenance:
+def provenance_of(run: Predictions) -> Provenance:
     """A run's provenance, with the temperature that it is scored at. A user may have changed that after the run."""
     scored_at = {} if run.temperature is None or not run.provenance else {"temperature": run.temperature}
     return Provenance.model_validate(run.provenance | scored_at)
@@ -52,6 +52,8 @@ def is_pinned(record: Provenance) -> bool:
 def is_same_model(a: Provenance, b: Provenance) -> bool | None:
     """Returns None if the records cannot tell. Release 0.2.0 kept only the last part of a folder or an adapter."""
     if any(getattr(a, key) != getattr(b, key) for key in ("baseline", "model", "revision", "checkpoint")):
+        return False
+    if differ_in(a, b, "served_model"):
         return False
     if is_pinned(a) and is_pinned(b):
         return (a.adapter, a.adapter_revision) == (b.adapter, b.adapter_revision)

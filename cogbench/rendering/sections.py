@@ -12,7 +12,7 @@ from cogbench.predictions import Predictions
 from cogbench.publishing.bundles import board_of
 from cogbench.publishing.ranking import reported
 from cogbench.publishing.row_names import remarks_on
-from cogbench.publishing.systems import public, record_of, track_of
+from cogbench.publishing.systems import provenance_of, public, track_of
 from cogbench.rendering import figures
 from cogbench.rendering.figures import PEOPLE, Figure, Histogram
 from cogbench.rendering.result_table import ResultTable
@@ -76,13 +76,10 @@ class Report:
         for name, system in [*self.systems.items(), *self.baselines.items()]:
             made = system.aligned.predictions.provenance
             about = {"track": track_of(made) if made else None, "method": made.get("method"), "measured": True}
-            about |= remarks_on(record_of(system.aligned.predictions), task.spec)
+            about |= remarks_on(provenance_of(system.aligned.predictions), task.spec)
             rows.append({"system": name, **about, **system.scores})
         warnings = [f"{name}: {note}" for name, system in self.systems.items() for note in caveats(system.scores)]
-        if self.first.scores["partial"]:
-            covered = f"{self.first.scores['situations']:,} of {len(task.survey.situations):,} situations"
-            warnings.append(f"A partial run: {covered}. These are not the task's scores, so the paper's are left out.")
-        else:
+        if not self.first.scores["partial"]:
             rows += [row for row in reported() if board_of(row["task"]) == board_of(task.name)]
         tables = [score_table("scores", "Scores", rows)]
         of_labels = label_metrics(task.survey)

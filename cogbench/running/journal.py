@@ -35,7 +35,7 @@ class SituationResult:
     Attributes:
         key: a hash of all that was asked about it.
         report: how it was answered, for the record.
-        is_lasting: False if a question got only empty replies. That may be an outage, so it is never stored.
+        is_lasting: False if a question got no reply at all, as from a content filter. It is then asked again next time.
     """
 
     key: str

@@ -32,7 +32,7 @@ class Run:
     def __init__(
         self, task: Task, backend: Backend, settings: Settings, situations: Sequence[int], folder: Path
     ) -> None:
-        self.task, self.team = task, Team.of(backend.lm)
+        self.task, self.team, self._backend = task, Team.of(backend.lm), backend
         self._predictors, self._model = backend.predictors(task, settings), backend.record
         first = self._predictors[0]
         counts = {situation: task.questionnaire.count(situation) for situation in sorted(situations)}
@@ -48,7 +48,7 @@ class Run:
         def kept(result: SituationResult) -> SituationResult:
             return result if keep_replies else result.without_replies()
 
-        stored = {result.key: kept(result) for result in self.journal.read()}
+        stored = {result.key: kept(result) for result in self.journal.read() if self._is_reusable(result)}
         if stored:
             logger.warning(
                 "%s: %d situations are stored. Those that match are not asked again.", self.task.name, len(stored)
@@ -67,7 +67,7 @@ class Run:
                     keys = {situation: _keys(questions) for situation, questions in asked.items()}
                     unstored = {i: questions for i, questions in asked.items() if keys[i][0] not in stored}
                     with progress.part(sum(map(len, asked.values())), advance_bar):
-                        new = _ask(predictor, unstored, keys)
+                        new = self._ask(predictor, unstored, keys)
                     with lock:
                         self.journal.append([result for result in new.values() if result.is_lasting])
                         results.update({i: kept(new[i]) if i in new else stored[keys[i][0]] for i in batch})
@@ -85,7 +85,7 @@ class Run:
         return to_predictions(self.task, self._model, first, self.results)
 
     def forget_stored_work(self) -> None:
-        """Call this once the Predictions are safe. After an outage the work stays, for the next run to complete."""
+        """Call this once the Predictions are safe. The work stays if the next run may be able to complete it."""
         if self.team.is_main and all(result.is_lasting for result in self.results.values()):
             self.journal.forget({result.key for result in self.results.values()})
 
@@ -99,19 +99,22 @@ class Run:
         if predictor.settings_in_effect().get("layout") == PLAIN_TEXT:
             logger.warning("The model has no chat template, so it is prompted in plain text, as a base model.")
 
+    def _is_reusable(self, result: SituationResult) -> bool:
+        return result.report.get("served_model") == self._backend.served_model()
+
+    def _ask(self, predictor: Predictor, asked: dict[int, list[Question]], keys: dict[int, tuple[str, str]]) -> Results:
+        if not asked:
+            return {}
+        predictions = iter(predictor.predict([question for questions in asked.values() for question in questions]))
+        served = self._backend.served_model()
+        report = predictor.report() | ({"served_model": served} if served else {})
+        return {
+            situation: SituationResult.of(*keys[situation], [next(predictions) for _ in questions], report)
+            for situation, questions in asked.items()
+        }
+
     def _questions(self, situation: int) -> list[Question]:
         return self._rendered.pop(situation, None) or list(self.task.questionnaire.about(situation))
-
-
-def _ask(predictor: Predictor, asked: dict[int, list[Question]], keys: dict[int, tuple[str, str]]) -> Results:
-    if not asked:
-        return {}
-    predictions = iter(predictor.predict([question for questions in asked.values() for question in questions]))
-    report = predictor.report()
-    return {
-        situation: SituationResult.of(*keys[situation], [next(predictions) for _ in questions], report)
-        for situation, questions in asked.items()
-    }
 
 
 def _keys(questions: list[Question]) -> tuple[str, str]:

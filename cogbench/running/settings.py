@@ -23,4 +23,5 @@ def settle_settings(task: Task, model_args: dict[str, Any], gen_kwargs: dict[str
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
-        raise CogbenchError(" ".join(f"--gen_kwargs: {explain(one, Settings)}" for one in error.errors())) from None
+        faults = " ".join(f"--gen_kwargs: {explain(one, Settings)}" for one in error.errors())
+        raise CogbenchError(f"{faults} Arguments of the model itself belong in `model_args`.") from None

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from cogbench.errors import counted
+
 UNNAMED_RATERS = (
     "The task names no raters (`columns.rater`). If people rated several texts each, the intervals are too narrow."
 )
@@ -33,6 +35,10 @@ def caveats(scores: dict[str, Any]) -> list[str]:
             scores.get("tied_cells")
         ),
         UNNAMED_RATERS: scores["raters"] is None and scores["cramer"] is not None,
+        f"This is a partial run, on {counted(scores['situations'], 'situation')}. These are not the task's scores.": (
+            scores["partial"]
+        ),
+        "The errors are blank, because they need two situations.": scores["situations"] < 2,
         "There is one rater, so the errors say nothing of how other people would rate.": scores["raters"] == 1,
         "skill is negative: giving every text the raters' overall distribution would come closer to the panels.": (
             (scores["skill"] or 0) < -_NEGLIGIBLE
@@ -47,4 +53,4 @@ def caveats(scores: dict[str, Any]) -> list[str]:
 
 def what_errors_count(found: dict[str, Any]) -> str:
     raters = f" and {found['raters']:,} raters" if (found["raters"] or 0) > 1 else ""
-    return f"{found['situations']:,} situations{raters}"
+    return counted(found["situations"], "situation") + raters

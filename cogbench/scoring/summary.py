@@ -24,7 +24,7 @@ NO_VALID_REPLY_HINT = (
     "If the model reasons before it answers, give it room: --gen_kwargs max_gen_toks=4096. "
     "If it ignores the format, use the exact method, or --gen_kwargs prefill=true (not on a chat API)."
 )
-_ROUNDING_NOISE = 1e-12
+_LEAST_SPREAD = 1e-12
 
 
 class Evaluation:
@@ -95,7 +95,7 @@ class Evaluation:
         predicted, human = cells.pooled_probabilities(), aligned.human
         raters = human.sum(axis=1)
         variances = np.stack([mean_and_variance(one)[raters > 1, 1] for one in (predicted, human)])
-        varies = variances.shape[1] > 1 and np.ptp(variances, axis=1).min() > _ROUNDING_NOISE
+        varies = variances.shape[1] > 1 and np.ptp(variances, axis=1).min() > _LEAST_SPREAD
         return {
             "tuned_temperature": float(np.median(self._temperatures)) if self._tunable else None,
             "wasserstein_direct": float(abs(cdf(predicted) - cdf(human)).sum(axis=1).mean()),

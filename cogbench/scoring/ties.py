@@ -23,10 +23,12 @@ def matched(survey: Survey, predictions: Predictions, *, reworded: bool = False)
         raise CogbenchError(f"{source} is on the scale {predictions.scale}, and the task on {survey.scale}.")
     check_questions(predictions.dimensions, survey, source, reworded=reworded)
     _check_texts(survey, predictions)
-    if reworded:
+    if not reworded:
+        _check_fields(survey, predictions)
+    else:
         wanted = {dimension.name: dimension for dimension in survey.dimensions}
         dimensions = tuple(wanted.get(one.name, one) for one in predictions.dimensions)
-        predictions = replace(predictions, dimensions=dimensions)
+        predictions = replace(predictions, dimensions=dimensions, field_hashes=survey.field_hashes)
 
     # A run that records what it was asked may cover more than the task. In a plain table, an extra row is a mistake.
     rows, kept = predictions.rows, np.ones(len(predictions.rows), dtype=bool)
@@ -64,12 +66,24 @@ def check_questions(asked: Sequence[Dimension], survey: Survey, source: str, *, 
 def _check_texts(survey: Survey, predictions: Predictions) -> None:
     problem = f"{predictions.source} was made from other texts than this task has"
     if hashes := predictions.text_hashes:
+        if not hashes.keys() & survey.text_hashes.keys():
+            raise CogbenchError(f"{problem}: it is a run of {predictions.provenance.get('task', 'another task')}.")
         if changed := [item_id for item_id, own in survey.text_hashes.items() if hashes.get(item_id, own) != own]:
             raise CogbenchError(
                 f"{problem}: the text of {changed[0]!r} differs ({len(changed):,} in all). Run the model on this task."
             )
     elif predictions.provenance.get("texts_sha256") not in (None, survey.texts_fingerprint):
         raise CogbenchError(f"{problem}. Run the model on this task.")
+
+
+def _check_fields(survey: Survey, predictions: Predictions) -> None:
+    for name, asked in predictions.field_hashes.items():
+        for item_id, own in survey.field_hashes.get(name, {}).items():
+            if asked.get(item_id, own) != own:
+                raise CogbenchError(
+                    f"{predictions.source} was made for another {name!r} of {item_id!r} (`columns.fields`). Run the "
+                    "model on this task or, if the prompts mean the same, add --reworded (in Python, reworded=True)."
+                )
 
 
 def _wordings(first: Dimension, second: Dimension) -> Iterator[tuple[str, str | None, str | None]]:

@@ -79,7 +79,8 @@ def match_columns(
         elif column in wanted:
             if any("\0" in name for name in header):
                 raise UnicodeError
-            others = [name.strip()[:40] for name in header if name.strip() and folded(name) not in map(folded, wanted)]
+            known = {folded(name) for name in (*wanted, *optional)}
+            others = [name.strip()[:40] for name in header if name.strip() and folded(name) not in known]
             raise CogbenchError(f"{source} has no column {column!r}. {suggestion(column, others) if others else ''}")
     return positions | qualtrics.marker_columns(header, extra_headers)
 

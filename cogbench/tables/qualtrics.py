@@ -76,3 +76,12 @@ def reasons_to_leave_out(frame: pd.DataFrame) -> NDArray[np.object_]:
             by_status = map_distinct(frame[name], spellings.__getitem__, object)
             reasons = np.where(by_status == "", reasons, by_status)
     return reasons
+
+
+def unknown_statuses(frame: pd.DataFrame) -> list[str]:
+    """The statuses of an export if they differ, and nothing says which of them are previews, as in another language."""
+    if _STATUS not in frame or _CHANNEL in frame:
+        return []
+    statuses = [status for status in frame[_STATUS].unique() if status and not canonical(status).isdigit()]
+    is_known = any(canonical(status) in {*_OWN_STATUSES, *_LEFT_OUT.values()} for status in statuses)
+    return statuses if len(statuses) > 1 and not is_known else []

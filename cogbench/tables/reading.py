@@ -106,6 +106,10 @@ def _without_previews(source: str, frame: pd.DataFrame) -> Rows:
         return Rows(source, frame)
     reasons = qualtrics.reasons_to_leave_out(frame)
     rows, kept = Rows(source, frame.drop(columns=markers)), reasons == ""
+    if unknown := qualtrics.unknown_statuses(frame):
+        note = f"Rows of every Status are used ({listing(unknown, 5)}). If some are previews or tests, delete them."
+        logger.warning("%s: %s", source, note)
+        rows = Rows(source, rows.frame, (note,))
     if kept.all():
         return rows
     kinds = listing(f"{count:,} {kind}" for kind, count in Counter(reasons[~kept]).items())

@@ -92,6 +92,28 @@ def test_a_dataframe_scores_like_its_run_however_it_is_laid_out(task, run):
         cogbench.score(task, pd.DataFrame({"text": ["I fell."]}))
 
 
+def test_a_frame_keeps_what_its_scores_depend_on(task, run):
+    seen = replace(run, provenance={"texts_seen_in_training": 3})
+    for one in (replace(run, temperature=0.5), replace(run, temperature=0), cogbench.calibrate(task, seen), seen):
+        assert cogbench.score(task, one.to_frame()) == pytest.approx(cogbench.score(task, one))
+    with pytest.raises(CogbenchError, match="holds counts"):
+        cogbench.score(task, replace(run, values=(30 * run.values).round(), kind="counts").to_frame())
+
+
+def test_saving_destroys_nothing_and_knows_the_home_folder(task, run, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    for name in ("mine.csv", "mine.parquet"):
+        (tmp_path / name).write_text("Mine.")
+        with pytest.raises(CogbenchError, match=name):
+            run.save(name)
+        assert (tmp_path / name).read_text() == "Mine."
+    for _ in range(2):
+        run.save("~/run.parquet")
+    assert cogbench.score(task, "~/run.parquet") == cogbench.score(task, tmp_path / "home/run.parquet")
+    with pytest.raises(CogbenchError, match="is a folder"):
+        cogbench.Predictions.load("~")
+
+
 def test_functions_and_commands_agree(task, run, cli):
     run.save("run.parquet")
     assert cogbench.score(task, run) == json.loads(cli("score", task.name, "run.parquet", "--json"))

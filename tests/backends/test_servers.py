@@ -14,6 +14,7 @@ from lm_eval.models.sglang_causallms import SGLangLM
 from lm_eval.models.sglang_generate_API import SGLANGGENERATEAPI
 
 from cogbench import CogbenchError, predict
+from cogbench.publishing.systems import is_same_model, provenance_of
 
 from helpers import mock_servers
 from helpers.models import CHANNELS, CHAT, tiny_tokenizer
@@ -75,10 +76,11 @@ def test_requests_turn_the_servers_own_sampling_defaults_off(api):
 
 def test_an_outage_or_another_deployment_is_not_served_from_the_cache(api, tmp_path):
     api.content = None
-    api.run(cache=tmp_path / "cache")
+    with pytest.raises(CogbenchError, match="HTTP 200"):
+        api.run(cache=tmp_path / "cache")
     api.content = "Rating: {}"
     assert api.run(cache=tmp_path / "cache").values.sum() == 120
-    for header, requests in [({"Authorization": "Bearer another"}, 0), ({"X-Deployment": "b"}, 4)]:
+    for header, requests in [({"Authorization": "Bearer another"}, 1), ({"X-Deployment": "b"}, 4)]:
         api.requests.clear()
         api.run(cache=tmp_path / "cache", arguments={"header": header})
         assert len(api.requests) == requests
@@ -92,7 +94,7 @@ def test_a_lasting_fault_stops_the_run_with_its_work_kept(api, fault, message):
         api.run(csv=TWELVE)
     api.requests.clear()
     assert (api.run(csv=TWELVE, arguments={"num_concurrent": 2}).values == expected).all()
-    assert len(api.requests) == 24 - 16
+    assert len(api.requests) == 24 - 16 + 1, "one asks which model is served"
 
 
 @pytest.mark.parametrize("faults", [[503] * 7, [429], [500, 503], ["slow"], ["busy"], ["empty"] * 3])
@@ -114,14 +116,13 @@ def test_a_lasting_fault_stops_the_run(api, status, requests):
 @pytest.mark.parametrize(
     ("content", "arguments", "valid"),
     [
-        (None, {}, 0),
         ("<think>maybe 2</think>Rating: 4", {}, 30),
         ("<think>Rating: 4", {}, 0),
         ("Rating: 2 ◁/think▷ Rating: 4", {"think_end_token": "◁/think▷"}, 30),
         ("Rating: 4", {"think_end_token": "◁/think▷"}, 30),
     ],
 )
-def test_null_content_and_reasoning(api, content, arguments, valid):
+def test_reasoning_is_removed(api, content, arguments, valid):
     api.content = content
     assert api.run(arguments=arguments).values[0].tolist() == [0, 0, 0, valid, 0]
 
@@ -142,12 +143,72 @@ def test_only_what_the_server_refuses_is_dropped_and_that_is_recorded(api):
     assert last["messages"][0]["content"].count("Put yourself") == 2
 
 
+@pytest.mark.parametrize(
+    ("kind", "backend", "blank"),
+    [
+        (mock_servers.Lenient, LocalChatCompletion, {"choices": [{"message": {"content": text}, "finish_reason": end}]})
+        for text, end in [(None, "stop"), ("", "stop"), (None, "length")]
+    ]
+    + [(mock_servers.Anthropic, AnthropicChat, {"content": [], "stop_reason": None})],
+)
+@pytest.mark.parametrize("lasts", [3, 1000])
+def test_an_outage_of_blank_replies_is_waited_out_or_stops_the_run(serve, kind, backend, blank, lasts):
+    class Failing(kind):
+        def reply(self, request):
+            return blank if 2 < len(self.requests) <= 2 + lasts else super().reply(request)
+
+    api = serve(Failing, backend)
+    if lasts > 8:
+        with pytest.raises(CogbenchError, match="HTTP 200"):
+            api.run(samples=3)
+    else:
+        assert api.run(samples=3).rows[["valid", "asked"]].to_numpy().tolist() == [[3, 3]] * 4
+
+
+def test_a_model_may_say_nothing_to_one_prompt(serve):
+    class Shy(mock_servers.Lenient):
+        def texts(self, request):
+            return [""] * request["n"] if "The bus" in str(request) else super().texts(request)
+
+    assert serve(Shy).run().rows["valid"].tolist() == [0, 0, 30, 30]
+
+
+def test_two_models_behind_one_address_are_never_mixed(api, tmp_path):
+    api.extras, api.content = {"model": "first.gguf"}, "Rating: 1"
+    first = api.run(cache=tmp_path / "cache")
+    api.extras, api.content = {"model": "second.gguf"}, "Rating: 5"
+    second = api.run(cache=tmp_path / "cache")
+    assert first.values[:, 0].sum() == second.values[:, 4].sum() == 120
+    assert [one.provenance["served_model"] for one in (first, second)] == ["first.gguf", "second.gguf"]
+    assert is_same_model(provenance_of(first), provenance_of(second)) is False
+
+
+def test_a_model_that_changes_during_a_run_stops_it(serve):
+    class Changing(mock_servers.Lenient):
+        def reply(self, request):
+            return super().reply(request) | {"model": "b" if len(self.requests) > 2 else "a"}
+
+    with pytest.raises(CogbenchError, match="from 'a' to 'b'"):
+        serve(Changing).run()
+
+
+def test_thinking_that_the_server_does_not_do_is_refused(serve):
+    with pytest.raises(CogbenchError, match="show none"):
+        serve(mock_servers.Anthropic, AnthropicChat).run(arguments={"enable_thinking": True})
+
+
+def test_a_passing_404_is_no_refusal(api):
+    api.refuses = {"min_p"}
+    api.faults += [200, 200, 404]
+    assert api.run().provenance["refused"] == ["min_p"]
+
+
 def test_a_filtered_prompt_is_a_failed_cell(api):
     api.faults += [200, 200, 200, *["content_filter"] * 5]
     assert api.run().rows["valid"].tolist() == [30, 30, 30, 0]
     api.requests.clear()
     assert api.run().rows["valid"].tolist() == [30] * 4, "a cell without any reply is not kept"
-    assert len(api.requests) == 2, "the other situation is"
+    assert len(api.requests) == 2 + 1, "the other situation is"
 
 
 def test_an_exact_task_is_refused_before_any_request(api):
@@ -216,9 +277,10 @@ def test_anthropic(serve):
         api.run(repetition_penalty=1.2)
 
 
-def test_extra_body_cannot_change_a_setting_behind_the_record(api):
-    with pytest.raises(CogbenchError, match="cannot set temperature"):
-        api.run(extra_body={"temperature": 0})
+@pytest.mark.parametrize("name", ["temperature", "model", "messages", "chat_template_kwargs"])
+def test_extra_body_cannot_change_a_setting_behind_the_record(api, name):
+    with pytest.raises(CogbenchError, match=f"cannot set {name}"):
+        api.run(extra_body={name: 0})
 
 
 @pytest.fixture
@@ -286,7 +348,8 @@ def test_sglang_is_sent_one_first_token_and_no_control_token_of_a_text(tmp_path)
 
 
 def test_nothing_private_reaches_a_file(api, tmp_path):
-    extra = {"user": "hunter2@example.org", "metadata": {"billing": "hunter2"}, "reasoning_effort": "low"}
+    extra = {"user": "hunter2@example.org", "metadata": {"type": "hunter2", "hunter2": 1}, "reasoning_effort": "low"}
+    extra |= {"version": "hunter2", "order": ["hunter2"], "account": 4915112345678}
     write_study(tmp_path, method="sampled", generation_kwargs={"extra_body": {"own": "hunter2"}})
     done = lm_eval(
         *("--model", "local-chat-completions", "--tasks", "study", "--include_path", ".", "--log_samples"),
@@ -297,5 +360,5 @@ def test_nothing_private_reaches_a_file(api, tmp_path):
     assert done.returncode == 0, done.stderr
     assert api.requests[-1].items() >= extra.items()
     files = [path.read_bytes() for path in (tmp_path / "out").rglob("*") if path.is_file()]
-    assert not any(b"hunter2" in data for data in files)
+    assert not any(b"hunter2" in data or b"4915112345678" in data for data in files)
     assert sum(b"reasoning_effort" in data for data in files) >= 3

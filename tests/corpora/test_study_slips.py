@@ -249,10 +249,18 @@ def test_a_profile_column_is_shown_or_refused(tmp_path):
 
 @pytest.mark.parametrize("suffix", [".YAML", ".Yml", ".yml"])
 def test_a_task_file_is_found_in_any_letter_case(new_task, cli, tmp_path, suffix):
-    assert "Wrote t.yaml. lm-eval finds only files that end in .yaml." in new_task("clean.csv", f"t{suffix}")
+    needs_renaming = suffix != ".YAML"
+    assert ("lm-eval finds only files that end in .yaml." in new_task("clean.csv", f"t{suffix}")) == needs_renaming
     (tmp_path / "t.yaml").rename(f"t{suffix}")
     for name in ("t", f"t{suffix}"):
-        assert f"Rename t{suffix} to t.yaml" in cli("validate", name)
+        assert (f"Rename t{suffix} to t.yaml" in cli("validate", name)) == needs_renaming
         assert json.loads(cli("score", name, "--baseline", "prior", "--json"))["cells"] == 8
     with pytest.raises(SystemExit, match="exists already"):
         new_task("clean.csv")
+
+
+def test_an_export_with_statuses_in_another_language_says_that_all_rows_are_used(tmp_path):
+    header, *rows = CSV.splitlines()
+    marked = [f"{row},R_{i},today,{'IP-Adresse' if i else 'Vorschau'}" for i, row in enumerate(rows)]
+    survey = study(tmp_path, "\n".join([f"{header},ResponseId,StartDate,Status", *marked])).survey
+    assert any("Vorschau, IP-Adresse" in note for note in survey.notes)

@@ -59,7 +59,7 @@ def test_the_stock_command(tmp_path, tiny_folder):
     prior = task.score(task.baseline("prior").about(task.survey.situations.index[:6]))
     (line,) = (line for line in closing.splitlines() if line.startswith("  cramer is"))
     assert f"is {scores['cramer']:.4f}" in line and f"has {prior['cramer']:.4f}" in line
-    assert "skill is negative" in closing and "valid_rate" in closing and "6 of 12 situations" in closing
+    assert "skill is negative" in closing and "valid_rate" in closing and "partial run, on 6 situations" in closing
     assert f"Next: cogbench report cogapp_sample {stored.relative_to(tmp_path)}" in closing
     recorded = Predictions.load(next(tmp_path.glob("out/*/predictions_study_*"))).provenance
     assert (recorded["temperature"], recorded["samples"], recorded["seed"]) == (0.5, 3, 5)
@@ -208,3 +208,9 @@ def test_advice_on_chat_templates_is_silenced_only_for_our_tasks(caplog, others)
             "no-such-backend", {"pretrained": "HuggingFaceTB/SmolLM2-135M-Instruct"}, tasks, task_manager=manager()
         )
     assert ("apply_chat_template" in caplog.text) == bool(others)
+
+
+def test_a_task_file_in_capitals_is_found(tmp_path):
+    path = write_study(tmp_path).rename(tmp_path / "Study.YAML")
+    assert "study" in manager(tmp_path).task_index
+    assert [config["task"] for config in manager().match_tasks([str(path)])] == ["study"]

@@ -146,6 +146,31 @@ def test_a_format_1_run_of_ones_own_task_is_tied_by_its_prompts(tmp_path):
     assert study(tmp_path, None, **effort(statement="It was tough.")).score(old, reworded=True) == expected
 
 
+def test_a_run_is_tied_to_the_fields_that_a_template_can_show(tmp_path):
+    def about(person):
+        header, *rows = twelve_situations().splitlines()
+        table = "\n".join([f"{header},who", *(f"{row},{person}" for row in rows)])
+        return study(tmp_path, table, columns=KEYS["columns"] | {"fields": ["who"]})
+
+    noisy_run(about("the writer")).save("run.parquet")
+    assert "writer" not in str(pd.read_parquet("run.parquet").to_dict())
+    expected = about("the writer").score("run.parquet")
+    with pytest.raises(CogbenchError, match="another 'who' of 's0'"):
+        about("the rival").score("run.parquet")
+    assert about("the author").score("run.parquet", reworded=True) == expected
+    assert study(tmp_path, twelve_situations()).score("run.parquet") == expected
+
+
+def test_a_calibrated_csv_is_tied_to_its_questions(tmp_path, cli):
+    task = study(tmp_path, twelve_situations(), **scale(low="--", high="++"))
+    cli("calibrate", task.path, "uniform", "--output", "out.csv")
+    assert task.score("out.csv")["calibrated"]
+    with pytest.raises(CogbenchError, match="reversed"):
+        study(tmp_path, None, **scale(low="++", high="--")).score("out.csv")
+    with pytest.raises(CogbenchError, match="another question"):
+        study(tmp_path, None, **scale(low="--", high="++"), **effort(statement="It was tough.")).score("out.csv")
+
+
 def test_scores_say_when_no_rater_is_named(tmp_path):
     named = study(tmp_path, twelve_situations())
     assert "names no raters" not in repr(named.score("prior"))

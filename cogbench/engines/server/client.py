@@ -11,7 +11,7 @@ from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_expo
 from cogbench.errors import CogbenchError, excerpt
 
 _LONGEST_WAIT_SECONDS = 60
-_FILTERED = re.compile(r"content[ _](filter|policy|management policy)", re.IGNORECASE)
+_FILTERED = re.compile(r"content[ _](filter|policy|management policy)|input was flagged", re.IGNORECASE)
 # A server may give up on a reply and still say 200.
 _FAULTS = ("error", "abort", "insufficient_system_resource")
 _CUT_SHORT = ("length", "max_tokens")
@@ -32,6 +32,10 @@ class Choice:
     text: str | None
     is_cut_short: bool
     has_reasoning: bool
+
+    @property
+    def is_blank(self) -> bool:
+        return not (self.text or self.has_reasoning)
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class Client:
     secrets: Sequence[str] = ()
     _has_answered: bool = False
 
-    def complete(self, content: Any, parameters: dict[str, Any], label: str) -> Completion:
+    def complete(self, content: Any, parameters: dict[str, Any], label: str, *, needs_text: bool = False) -> Completion:
         retrying = Retrying(
             retry=retry_if_exception(_is_passing),
             stop=stop_after_attempt(self.attempts[self._has_answered]),
@@ -63,27 +67,33 @@ class Client:
             reraise=True,
         )
         try:
-            completion = retrying(lambda: _read(self.post(content, parameters)))
+            completion = retrying(lambda: _read(self.post(content, parameters), needs_text))
         except requests.RequestException as error:
             status = None if error.response is None else error.response.status_code
             complaint = type(error).__name__ if error.response is None else f"HTTP {status}: {error.response.text}"
             for secret in self.secrets:
                 complaint = complaint.replace(secret, "[redacted]")
+            if status in (400, 403, 404, 422) and _FILTERED.search(complaint):
+                raise Filtered(complaint) from None
             if status in (400, 404, 422):
-                raise (Filtered if _FILTERED.search(complaint) else Refused)(complaint) from None
+                raise Refused(complaint) from None
             raise failure(label, complaint) from None
         self._has_answered = True
         return completion
 
 
 def failure(label: str, complaint: object) -> CogbenchError:
+    cure = (
+        "Check `base_url` and `model`, and that the server's context is long enough for the prompt and its reply."
+        if isinstance(complaint, Refused)
+        else "Check `base_url`, `model` and the key. For passing faults raise `max_retries` or `timeout`."
+    )
     return CogbenchError(
-        f"The server failed on {label}, with {excerpt(complaint, 400)}. Check `base_url`, `model` and the key; "
-        "for passing faults raise `max_retries` or `timeout` in --model_args. The same command goes on with the run."
+        f"The server failed on {label}, with {excerpt(complaint, 400)}. {cure} The same command goes on with the run."
     )
 
 
-def _read(response: requests.Response) -> Completion:
+def _read(response: requests.Response, needs_text: bool) -> Completion:
     """A response without replies, or with one that the server gave up on, is a passing fault."""
     response.raise_for_status()
     body = response.json()
@@ -91,7 +101,7 @@ def _read(response: requests.Response) -> Completion:
         choices = _openai_choices(body) if "choices" in body else [_anthropic_choice(body)]
     except (LookupError, TypeError, AttributeError, ValueError):
         choices = []
-    if not choices:
+    if not choices or (needs_text and all(choice.is_blank for choice in choices)):
         raise requests.RequestException(response=response)
     return Completion(choices, response)
 

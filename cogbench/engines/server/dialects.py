@@ -18,6 +18,7 @@ class Dialect:
         neutral: the values that turn the server's own defaults off.
         always: goes with every request.
         no_thinking: turns reasoning off, where the server does not pass `chat_template_kwargs` on.
+        thinking: turns it on, on such a server.
         spellings: the server's names for ours.
         lacks: parameters that it has no use for.
         unverified: those whose effect cannot be vouched for, because the server may ignore them or has no switch.
@@ -27,6 +28,7 @@ class Dialect:
     neutral: dict[str, Any]
     always: dict[str, dict[str, Any]] = field(default_factory=dict)
     no_thinking: dict[str, Any] | None = None
+    thinking: dict[str, Any] = field(default_factory=dict)
     spellings: dict[str, str] = field(default_factory=dict)
     lacks: tuple[str, ...] = ()
     unverified: tuple[str, ...] = ()
@@ -54,6 +56,7 @@ OPENROUTER = Dialect(
     # Or it may pick a provider that ignores some of them.
     always={"provider": {"require_parameters": True}},
     no_thinking={"reasoning": {"enabled": False}},
+    thinking={"reasoning": {"enabled": True}},
     lacks=("n",),
 )
 ANTHROPIC = Dialect("Anthropic", {}, no_thinking={}, lacks=("repetition_penalty", "n", "seed"))

@@ -42,6 +42,14 @@ class ServerSampler(Sampler):
         check_extra(sampling)
         demands(sampling, self.dialect)
 
+    def greet(self) -> None:
+        """Send the smallest request that any server takes."""
+        request = self._open_question(ReplyRequest("", "a first request", 0, 0))
+        try:
+            negotiate(partial(self._send, request, count=1), {}, {})
+        except (Refused, Filtered) as complaint:
+            raise failure(request.label, complaint) from None
+
     def report(self) -> dict[str, Any]:
         return self._report
 
@@ -65,21 +73,31 @@ class ServerSampler(Sampler):
         try:
             choices = [] if self._terms else self._connect(request, sampling, count)
             while len(choices) < count:
-                choices += self._send(request, self._terms, count, len(choices)).choices
+                choices += self._send_through_outages(request, count, len(choices))
         except Filtered:
             return [None] * sampling.replies
         except Refused as complaint:
             raise failure(request.label, complaint) from None
         return [self._text(choice) for choice in choices[:count]] * (sampling.replies // count)
 
-    def _send(self, request: ReplyRequest, terms: Terms, count: int, done: int = 0) -> Completion:
+    def _send_through_outages(self, request: ReplyRequest, count: int, done: int) -> list[Choice]:
+        """Blank replies are the model's own only if the server has words for another question at the same time."""
+        choices = self._send(request, self._terms, count, done).choices
+        if all(choice.is_blank for choice in choices):
+            self._send(self._open_question(request), self._terms, min(count, 8), needs_text=True)
+            choices = self._send(request, self._terms, count, done).choices
+        return choices
+
+    def _send(
+        self, request: ReplyRequest, terms: Terms, count: int, done: int = 0, *, needs_text: bool = False
+    ) -> Completion:
         """Ask for the replies from number `done` up to `count`. Each request has its own seed."""
         own = {"seed": derive_seed(request.seed, done), "n": min(count - done, terms.get("n", 1))}
         own |= dict.fromkeys(LENGTH_LIMITS, request.max_tokens)
         parameters = {name: own.get(name, value) for name, value in self._whole(terms).items() if name != "system"}
         folds = self.template_args is not None and "system" not in terms
         content = system_into_user(request.content) if folds else request.content
-        return self.client.complete(content, parameters, request.label)
+        return self.client.complete(content, parameters, request.label, needs_text=needs_text)
 
     def _whole(self, terms: Terms) -> Terms:
         return terms | {name: value | terms.get(name, {}) for name, value in self.dialect.always.items()}
@@ -113,14 +131,16 @@ class ServerSampler(Sampler):
 
     def _copies_one_reply(self, request: ReplyRequest, terms: Terms, count: int) -> bool:
         """Equal replies may come from a model that is sure. They do not when the question has no right answer."""
+        untruncated = {name: value for name, value in terms.items() if name not in ("top_k", "top_p", "temperature")}
+        with suppress(Refused, Filtered):
+            return _are_equal(self._send(self._open_question(request), untruncated, min(count, 8)).choices)
+        return True
+
+    def _open_question(self, request: ReplyRequest) -> ReplyRequest:
         is_text = isinstance(request.content, str)
         messages = [{"role": "user", "content": _OPEN_QUESTION}]
         content = messages if self.template_args is not None else _OPEN_QUESTION if is_text else request.content[-2:]
-        question = replace(request, content=content, max_tokens=max(16, request.max_tokens))
-        untruncated = {name: value for name, value in terms.items() if name not in ("top_k", "top_p", "temperature")}
-        with suppress(Refused, Filtered):
-            return _are_equal(self._send(question, untruncated, min(count, 8)).choices)
-        return True
+        return replace(request, content=content, max_tokens=max(16, request.max_tokens))
 
     @property
     def _thinks(self) -> bool:
@@ -131,7 +151,7 @@ class ServerSampler(Sampler):
             return {"skip_special_tokens": False}  # One of them may end the reasoning.
         if self.dialect.no_thinking is None:
             return {"chat_template_kwargs": self.template_args}
-        return {} if self._thinks else self.dialect.no_thinking
+        return self.dialect.thinking if self._thinks else self.dialect.no_thinking
 
     def _text(self, choice: Choice) -> str | None:
         """A chat server may have taken the reasoning out. A reply that was cut short may instead be all reasoning."""
@@ -140,6 +160,12 @@ class ServerSampler(Sampler):
     def _described(self, terms: Terms, refused: list[str], sampling: Sampling, choices: list[Choice]) -> dict[str, Any]:
         dialect, varying = self.dialect, ("system", "seed", "n", *LENGTH_LIMITS)
         unverified = [name for name in dialect.unverified if name in terms or name in dialect.lacks]
+        shows_thinking = any(choice.has_reasoning or THINK_END in (choice.text or "") for choice in choices)
+        if self._thinks and not (shows_thinking or sampling.extra or "chat_template_kwargs" in terms):
+            raise CogbenchError(
+                "You asked for thinking, and this server's replies show none. Leave `enable_thinking` out, or add the "
+                """server's own switch, as in --gen_kwargs '{"extra_body": {"thinking": {"type": "adaptive"}}}'."""
+            )
         if refused:
             logger.warning("The server refuses %s, so the run goes without. The record says so.", listing(refused))
         if unverified:

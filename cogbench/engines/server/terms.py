@@ -14,6 +14,7 @@ Terms = dict[str, Any]
 LENGTH_LIMITS = ("max_tokens", "max_completion_tokens")
 _REPLIES_PER_REQUEST = (128, 8, 4, 2)
 _OWN_SETTINGS = {"temperature", "top_k", "top_p", "repetition_penalty", "seed", "n", "stream", *LENGTH_LIMITS}
+_OWN_PARTS = {"model", "messages", "prompt", "system", "chat_template_kwargs"}
 
 
 def check_extra(sampling: Sampling) -> None:
@@ -21,6 +22,11 @@ def check_extra(sampling: Sampling) -> None:
         raise CogbenchError(
             f"`extra_body` cannot set {clashing[0]}, which cogbench sends itself. "
             "Use the settings temperature, top_k, top_p, repetition_penalty, seed, samples and max_gen_toks."
+        )
+    if clashing := sorted(_OWN_PARTS & sampling.extra.keys()):
+        raise CogbenchError(
+            f"`extra_body` cannot set {clashing[0]}, which cogbench sends itself. The task's `template` gives the "
+            "prompt. Give `model`, `enable_thinking` and `chat_template_args` in --model_args."
         )
 
 
@@ -46,6 +52,7 @@ def negotiate(send: Callable[[Terms], Completion], wished: Terms, demanded: Term
     """Find the most that the server accepts, and return it with the server's replies under it.
 
     A complaint may name nothing, or use another name, so after a refusal each parameter is tried by itself.
+    It gets two tries, since a passing fault can look like a refusal.
     """
     complaints: list[Refused] = []
 
@@ -63,7 +70,7 @@ def negotiate(send: Callable[[Terms], Completion], wished: Terms, demanded: Term
     if not (accepted := first_accepted(*({name: True} for name in LENGTH_LIMITS))):
         raise complaints[1]
     for name in dict.fromkeys([*demanded, *wished]):
-        values = _REPLIES_PER_REQUEST if name == "n" else [wanted[name]]
+        values = _REPLIES_PER_REQUEST if name == "n" else [wanted[name]] * 2
         more = first_accepted(*(accepted[0] | {name: value} for value in values))
         if not more and name in demanded:
             raise CogbenchError(
