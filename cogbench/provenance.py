@@ -10,7 +10,15 @@ from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, StringConstraints, ValidationError, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    PlainSerializer,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from cogbench.files import json_hash
 from cogbench.secrets import NOT_RECORDED, allowed
@@ -56,6 +64,7 @@ Phrase = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_ .,:;'()+-]{1,30
 Name = Annotated[str, AfterValidator(_public_name)]
 FileName = Annotated[str, AfterValidator(last_part), AfterValidator(_public_name)]
 Parameters = Annotated[dict[str, Any], AfterValidator(allowed), AfterValidator(_public_values)]
+Largest = Annotated[float | Annotated[list[float], AfterValidator(max)], PlainSerializer(float)]
 Versions = Annotated[dict[str, Any], AfterValidator(_package_versions)]
 
 
@@ -231,6 +240,10 @@ class Provenance(_AllowList, ModelRecord):
     """The parameters that the server refused."""
     unverified: list[Word] | None = None
     """The parameters that the server may have ignored."""
+    top_logprobs: int | None = None
+    """The server showed only this many of the likeliest tokens, and a rating outside them got no probability."""
+    unseen_mass: Largest | None = None
+    """The most probability that the ratings outside those tokens can have had, in any cell."""
     engine: Phrase | None = None
     """What computed the answers, such as the prefix tree."""
     served_model: FileName | None = None

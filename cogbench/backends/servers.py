@@ -1,5 +1,6 @@
 """lm-eval's API models: chat servers, completions servers and Anthropic."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any, ClassVar
@@ -15,7 +16,8 @@ from cogbench.engines.interface import Engine, Logprobs
 from cogbench.engines.layout import Layout
 from cogbench.engines.queries import Query
 from cogbench.engines.server import dialects
-from cogbench.engines.server.client import Client
+from cogbench.engines.server.chat_engine import ChatEngine
+from cogbench.engines.server.client import Client, Refused
 from cogbench.engines.server.sampler import ServerSampler
 from cogbench.engines.server.served_model import ServedModel
 from cogbench.engines.text_engine import TextEngine
@@ -78,21 +80,30 @@ class CompletionsServer(Backend):
         if not lm.base_url:
             raise CogbenchError("Give the server's address as base_url=URL in --model_args.")
 
-        def post(content: Any, parameters: Arguments) -> requests.Response:
-            body = request_body(lm, content, parameters)
+        def send(url: str, body: Arguments) -> requests.Response:
             verify = lm.ca_cert_path or lm.verify_certificate
-            return requests.post(lm.base_url, json=body, headers=lm.header, verify=verify, timeout=lm.timeout)
+            return requests.post(url, json=body, headers=lm.header, verify=verify, timeout=lm.timeout)
+
+        def post(content: Any, parameters: Arguments) -> requests.Response:
+            return send(lm.base_url, request_body(lm, content, parameters))
+
+        def post_to(endpoint: str, body: Arguments) -> requests.Response:
+            url, found = re.subn(r"(/v1)?/chat/completions/?", f"/{endpoint}", lm.base_url)
+            if not found:
+                raise Refused(f"`base_url` does not show where /{endpoint} is")
+            return send(url, {"model": lm.model} | body)
 
         given = [str(value).removeprefix("Bearer ") for value in (*lm.header.values(), *secrets_in(lm.base_url))]
         client = Client(
             lambda *request: self._served.watch(post(*request)),
+            post_to,
             (lm.max_retries, self._attempts),
             [key for key in given if len(key) >= _SHORTEST_KEY],
         )
         # Enough to keep every connection busy until nearly the end of a batch.
         prompts = max(16, 4 * concurrency(lm))
         sampler = ServerSampler(client, concurrency(lm), template_args, self.dialect)
-        return {"sampler": sampler, "prompts_per_scoring": prompts, "prompts_per_sampling": prompts}
+        return {"sampler": sampler, "is_api": True, "prompts_per_scoring": prompts, "prompts_per_sampling": prompts}
 
 
 class ChatServer(CompletionsServer):
@@ -104,7 +115,7 @@ class ChatServer(CompletionsServer):
         template_args = {"enable_thinking": bool(think_end), **template_arguments(self.lm, self.arguments)}
         think_end = think_end or (THINK_END if template_args["enable_thinking"] else None)
         layout = Layout("the server's chat template", list, think_end)
-        return [TextEngine(layout=layout, **self._connection(template_args))]
+        return [ChatEngine(layout=layout, **self._connection(template_args))]
 
 
 class Anthropic(ChatServer):

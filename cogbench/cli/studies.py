@@ -43,6 +43,27 @@ def prompts(
 
 
 @app.command()
+def cost(
+    task: TaskName,
+    limit: Annotated[int | None, typer.Option(min=1, help="Only the first N situations, as in lm-eval.")] = None,
+    samples: Annotated[int | None, typer.Option(min=2, help="Replies for each prompt, as in --gen_kwargs.")] = None,
+    max_gen_toks: Annotated[int | None, typer.Option(min=1, help="The longest reply, as in --gen_kwargs.")] = None,
+    thinking: Annotated[bool, typer.Option("--thinking", help="The model thinks before it answers.")] = False,
+) -> None:
+    """Count a run's requests to a chat API, and estimate its tokens. Nothing is sent."""
+    from cogbench.methods import METHODS
+    from cogbench.methods.cost import api_cost
+    from cogbench.running.settings import DEFAULT_SEED, settle_settings
+    from cogbench.task import load_task
+
+    loaded = load_task(task)
+    given = {name: value for name, value in {"samples": samples, "max_gen_toks": max_gen_toks}.items() if value}
+    method = METHODS[loaded.spec.method](loaded.spec, settle_settings(loaded, {}, given, DEFAULT_SEED))
+    questions = (one for situation in loaded.first_situations(limit) for one in loaded.questionnaire.about(situation))
+    print(api_cost(method, questions, thinking=thinking))
+
+
+@app.command()
 def fetch(
     tasks: Annotated[
         list[str] | None, typer.Argument(metavar="[TASK]...", help="The default is every built-in task.")

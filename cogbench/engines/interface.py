@@ -97,6 +97,7 @@ class Engine(ABC):
     Attributes:
         prompts_per_scoring, prompts_per_sampling: how many prompts to give it at once. A stopped run loses one batch.
         use_less_memory: halves what is computed at once. It returns False if that cannot be done.
+        is_api: whether it sends requests, which may be billed.
     """
 
     layout: Layout
@@ -104,6 +105,7 @@ class Engine(ABC):
     prompts_per_scoring: int = 64
     prompts_per_sampling: int = 64
     use_less_memory: Callable[[], bool] = lambda: False
+    is_api: bool = False
 
     def why_not_score(self, answers: Sequence[str]) -> str | None:
         return "this model thinks before it answers" if self.layout.think_end else None

@@ -1,4 +1,4 @@
-"""The engine for back ends that tokenize for themselves, such as chat APIs."""
+"""The engine for back ends that tokenize for themselves."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from cogbench.engines.interface import Engine, Logprobs, Prompt
 
 @dataclass(kw_only=True)
 class TextEngine(Engine):
-    """`loglikelihood` scores pairs of a context and its continuation. A chat API has none."""
+    """`loglikelihood` scores pairs of a context and its continuation."""
 
     loglikelihood: Callable[[list[tuple[str, str]]], list[float]] | None = None
 

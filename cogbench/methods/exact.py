@@ -1,14 +1,19 @@
 """Exact: open the reply with "Rating:" and read each rating's probability from the logits."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import logsumexp
 
+from cogbench.engines.interface import Engine
 from cogbench.engines.out_of_memory import with_less_memory
+from cogbench.engines.server.chat_engine import ChatEngine
+from cogbench.engines.server.ratings import CannotScore
 from cogbench.errors import CogbenchError
 from cogbench.methods.method import Method, Prediction, as_prompts
+from cogbench.methods.replies import final_answer
+from cogbench.methods.sampled import Sampled
 from cogbench.prompting.questionnaire import Question
 from cogbench.spec.schema import Settings, TaskSpec
 from cogbench.spec.yaml_files import builtin_files
@@ -21,6 +26,12 @@ class Exact(Method):
     def __init__(self, spec: TaskSpec, settings: Settings) -> None:
         super().__init__(spec, settings)
         self.scoring_temperature = settings.temperature
+
+    def on(self, engine: Engine) -> Self:
+        if isinstance(engine, ChatEngine):
+            parse = Sampled(self.spec, self.settings).parse
+            engine.parse, engine.extra = lambda reply: parse(final_answer(reply)), self.settings.extra_body
+        return super().on(engine)
 
     @property
     def prompts_per_call(self) -> int:
@@ -36,16 +47,23 @@ class Exact(Method):
             if getattr(self.settings, name) != getattr(Settings(), name):
                 reason = f"`{name}` applies to sampled replies only"
         if reason:
-            raise CogbenchError(
-                f"{self.spec.task} reads the ratings' probabilities, but {reason}. Run {self._sampled_task}."
-            )
+            raise self._refusal(reason)
         self.engine.check_scoring(as_prompts(questions), self.opening, self.answers)
 
     def predict(self, questions: Sequence[Question]) -> list[Prediction]:
         engine, prompts = self.engine, as_prompts(questions)
-        logprobs = with_less_memory(lambda: engine.score(prompts, self.opening, self.answers), engine.use_less_memory)
+        try:
+            logprobs = with_less_memory(
+                lambda: engine.score(prompts, self.opening, self.answers), engine.use_less_memory
+            )
+        except CannotScore as reason:
+            raise self._refusal(str(reason)) from None
         mass = logsumexp(logprobs, axis=1)
-        if (broken := ~np.isfinite(mass)).any():
+        # A chat server's reply may have no rating. It is kept, so that a cell that got none is not stored.
+        is_chat = isinstance(engine, ChatEngine)
+        replies = [[one.reply] for one in engine.readings] if isinstance(engine, ChatEngine) else [[]] * len(mass)
+        unanswered = np.isneginf(mass) & is_chat
+        if (broken := ~np.isfinite(mass) & ~unanswered).any():
             raise CogbenchError(
                 f"The model's logits are NaN or infinite for {questions[int(np.argmax(broken))].label}. "
                 "Half precision can overflow: try dtype=bfloat16 or dtype=float32."
@@ -55,14 +73,22 @@ class Exact(Method):
                 f"The back end gives the ratings a probability of {most:.2f} in all, so its log-probabilities are "
                 f"wrong. Use another, or run {self._sampled_task}."
             )
-        probabilities = np.exp(logprobs - mass[:, None])
-        return [Prediction(row, float(np.exp(valid)), 1) for row, valid in zip(probabilities, mass, strict=True)]
+        probabilities = np.exp(logprobs - np.where(unanswered, 0, mass)[:, None])
+        return [
+            Prediction(row, float(np.exp(valid)), 1, () if valid > -np.inf else reply)
+            for row, valid, reply in zip(probabilities, mass, replies, strict=True)
+        ]
 
     def settings_in_effect(self) -> dict[str, Any]:
         return self.engine.layout.describe()
 
     def report(self) -> dict[str, Any]:
         return self.engine.scoring_report()
+
+    def _refusal(self, reason: str) -> CogbenchError:
+        return CogbenchError(
+            f"{self.spec.task} reads the ratings' probabilities, but {reason}. Run {self._sampled_task}."
+        )
 
     @property
     def _sampled_task(self) -> str:

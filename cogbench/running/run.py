@@ -9,8 +9,10 @@ from threading import Lock
 from cogbench.backends import Backend
 from cogbench.engines import progress
 from cogbench.engines.layout import PLAIN_TEXT
+from cogbench.engines.server.chat_engine import ChatEngine
 from cogbench.files import json_hash
-from cogbench.methods.method import Predictor
+from cogbench.methods.cost import api_cost
+from cogbench.methods.method import Method, Predictor
 from cogbench.predictions import Predictions
 from cogbench.prompting.questionnaire import Question, prompts_hash
 from cogbench.running.journal import Journal, SituationResult
@@ -39,6 +41,7 @@ class Run:
         self._batches = self.team.own_batches(counts, first.prompts_per_call, len(self._predictors))
         self._rendered: dict[int, list[Question]] = {}
         self._check()
+        self._show_cost(list(counts))
         self.journal = Journal(folder / f"{task.name}-{journal_key(task, self._model, first, settings)[:24]}")
         self.results: Results = {}
 
@@ -98,6 +101,14 @@ class Run:
                 self._rendered |= asked
         if predictor.settings_in_effect().get("layout") == PLAIN_TEXT:
             logger.warning("The model has no chat template, so it is prompted in plain text, as a base model.")
+
+    def _show_cost(self, situations: list[int]) -> None:
+        method = self._predictors[0]
+        if self.team.is_main and isinstance(method, Method) and method.engine.is_api:
+            about = self.task.questionnaire.about
+            questions = (one for i in situations for one in self._rendered.get(i) or about(i))
+            thinking, echoes = bool(method.engine.layout.think_end), not isinstance(method.engine, ChatEngine)
+            logger.warning("%s", api_cost(method, questions, thinking=thinking, echoes=echoes))
 
     def _is_reusable(self, result: SituationResult) -> bool:
         return result.report.get("served_model") == self._backend.served_model()

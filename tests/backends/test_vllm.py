@@ -125,13 +125,18 @@ def test_a_completions_server(server, narrow_model, short):
     assert np.count_nonzero(first, axis=1).min() > 1
 
 
-def test_a_chat_server_varies_its_samples_and_repeats_a_run(server, narrow_model, short):
+def test_a_chat_server_equals_hf_and_varies_its_samples_and_repeats_a_run(server, narrow_model, short):
     lm = LocalChatCompletion(base_url=f"{server}/chat/completions", model=narrow_model)
     task = short(method="sampled", dimensions=["effort"])
     (made, first), (_, again) = (run_on(task, lm, [0], samples=8, max_gen_toks=6) for _ in range(2))
     assert [made.provenance[key] for key in ("engine", "refused", "unverified")] == ["vLLM server", [], []]
     assert first == again
     assert len(set(first[:8])) > 4
+    task = short(dimensions=["effort"], scale={"min": 0, "max": 10})
+    served, local = predict(task, lm, 1), predict(task, real_lm(SMOL), 1)
+    assert served.values == pytest.approx(local.values, abs=1e-3)
+    assert served.rows["valid"].tolist() == pytest.approx(local.rows["valid"].tolist(), abs=1e-3)
+    assert (served.provenance["engine"], served.provenance.get("top_logprobs")) == ("vLLM server, opened reply", None)
 
 
 def test_the_command_gets_a_float32_output_layer_and_takes_an_adapter_on_it(tmp_path):

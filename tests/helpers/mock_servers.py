@@ -1,6 +1,7 @@
 """Loopback servers that follow the request rules of real ones."""
 
 import json
+import math
 import random
 import time
 from contextlib import suppress
@@ -66,6 +67,26 @@ class OpenAi(Lenient):
         if unknown := request.keys() - OPENAI_FIELDS:
             return 400, f"Unrecognized request argument supplied: {min(unknown)}"
         return request.get("n", 1) > 128 and (400, "Invalid 'n': integer above maximum value.")
+
+
+class OpenAiLogprobs(OpenAi):
+    """Its reply is `tokens`, where a dictionary holds the chances of several. It lists the likeliest ones."""
+
+    tokens, follows_temperature = ("Rating", ":", " ", {"4": 0.5, "2": 0.25, "1": 0.1, "3": 0.04, "5": 0.01}), False
+
+    def reply(self, request):
+        content = []
+        for token in self.tokens:
+            chances = {f"other{i}": 0.002 for i in range(30)} | (token if isinstance(token, dict) else {token: 0.9})
+            ranked = sorted(chances, key=chances.get, reverse=True)[: request.get("top_logprobs", 1)]
+            logprobs = [math.log(chances[text]) for text in ranked]
+            if self.follows_temperature and request.get("temperature") == 0:
+                logprobs = [0] + [-9999] * (len(ranked) - 1)
+            top = [{"token": t, "logprob": p, "bytes": list(t.encode())} for t, p in zip(ranked, logprobs, strict=True)]
+            content.append(top[0] | {"top_logprobs": top})
+        message = {"content": "".join(token["token"] for token in content)}
+        logprobs = {"content": content, "refusal": None} if request.get("logprobs") else None
+        return {"choices": [{"message": message, "logprobs": logprobs, "finish_reason": "stop"}]}
 
 
 class OpenAiReasoning(OpenAi):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import requests
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
@@ -15,6 +15,8 @@ _FILTERED = re.compile(r"content[ _](filter|policy|management policy)|input was 
 # A server may give up on a reply and still say 200.
 _FAULTS = ("error", "abort", "insufficient_system_resource")
 _CUT_SHORT = ("length", "max_tokens")
+
+Answer = TypeVar("Answer")
 
 
 class Refused(Exception):
@@ -50,16 +52,29 @@ class Client:
 
     Attributes:
         post: sends a prompt with the given parameters.
+        post_to: sends a body to another of the server's endpoints, such as "tokenize".
         attempts: for a request until the server has answered once, and for a later one.
         secrets: are kept out of messages, since some servers repeat a wrong key.
     """
 
     post: Callable[[Any, dict[str, Any]], requests.Response]
+    post_to: Callable[[str, dict[str, Any]], requests.Response]
     attempts: tuple[int, int]
     secrets: Sequence[str] = ()
     _has_answered: bool = False
 
     def complete(self, content: Any, parameters: dict[str, Any], label: str, *, needs_text: bool = False) -> Completion:
+        return self._with_retries(lambda: _read(self.post(content, parameters), needs_text), label)
+
+    def call(self, endpoint: str, body: dict[str, Any]) -> dict[str, Any]:
+        def send() -> dict[str, Any]:
+            response = self.post_to(endpoint, body)
+            response.raise_for_status()
+            return response.json()
+
+        return self._with_retries(send, f"/{endpoint}")
+
+    def _with_retries(self, send: Callable[[], Answer], label: str) -> Answer:
         retrying = Retrying(
             retry=retry_if_exception(_is_passing),
             stop=stop_after_attempt(self.attempts[self._has_answered]),
@@ -67,7 +82,7 @@ class Client:
             reraise=True,
         )
         try:
-            completion = retrying(lambda: _read(self.post(content, parameters), needs_text))
+            answer = retrying(send)
         except requests.RequestException as error:
             status = None if error.response is None else error.response.status_code
             complaint = type(error).__name__ if error.response is None else f"HTTP {status}: {error.response.text}"
@@ -79,7 +94,7 @@ class Client:
                 raise Refused(complaint) from None
             raise failure(label, complaint) from None
         self._has_answered = True
-        return completion
+        return answer
 
 
 def failure(label: str, complaint: object) -> CogbenchError:

@@ -1,7 +1,7 @@
 """Sampling from a server."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -12,7 +12,7 @@ from cogbench.engines import progress
 from cogbench.engines.interface import THINKING_TOKENS, Replies, ReplyRequest, Sampler, Sampling, derive_seed
 from cogbench.engines.layout import system_into_user
 from cogbench.engines.server import dialects
-from cogbench.engines.server.client import Choice, Client, Completion, Filtered, Refused, failure
+from cogbench.engines.server.client import Answer, Choice, Client, Completion, Filtered, Refused, failure
 from cogbench.engines.server.terms import LENGTH_LIMITS, Terms, check_extra, demands, negotiate, wishes
 from cogbench.engines.thinking import THINK_END
 from cogbench.errors import CogbenchError, listing
@@ -20,7 +20,11 @@ from cogbench.secrets import allowed
 
 logger = logging.getLogger(__name__)
 
-_OPEN_QUESTION = "Make up a long and strange name for a town, then say what it is known for."
+OPEN_QUESTION = "Make up a long and strange name for a town, then say what it is known for."
+
+
+class NoRoomToReply(CogbenchError):
+    """The model has spent all its tokens on reasoning."""
 
 
 @dataclass
@@ -58,35 +62,47 @@ class ServerSampler(Sampler):
         while not self._terms and len(replies) < len(requests):
             replies.append(self._replies(requests[len(replies)], sampling))
             progress.advance(1 / len(requests))
-        pool = ThreadPoolExecutor(max(1, self.concurrency))
+        rest = requests[len(replies) :]
+        return replies + self.each(partial(self._replies, sampling=sampling), rest, 1 / max(1, len(requests)))
+
+    def each(
+        self, ask: Callable[[ReplyRequest], Answer], requests: Sequence[ReplyRequest], share: float
+    ) -> list[Answer]:
+        """Ask on all connections at once. Each request is this `share` of the progress."""
+        answers, pool = [], ThreadPoolExecutor(max(1, self.concurrency))
         try:
-            for own in pool.map(partial(self._replies, sampling=sampling), requests[len(replies) :]):
-                replies.append(own)
-                progress.advance(1 / len(requests))
+            for answer in pool.map(ask, requests):
+                answers.append(answer)
+                progress.advance(share)
         finally:
             pool.shutdown(cancel_futures=True)
-        return replies
+        return answers
+
+    def ask(self, request: ReplyRequest, more: Terms, *, may_be_blank: bool = False) -> Completion:
+        """One reply, under the terms that `connect` has settled and these."""
+        send = self._send if may_be_blank else self._send_through_outages
+        return send(request, self._terms | more, 1)
 
     def _replies(self, request: ReplyRequest, sampling: Sampling) -> list[str | None]:
         """Some servers ignore `n`, so this asks until it has enough."""
         count = sampling.replies if sampling.temperature else 1
         try:
-            choices = [] if self._terms else self._connect(request, sampling, count)
+            choices = [] if self._terms else self.connect(request, sampling, count)
             while len(choices) < count:
-                choices += self._send_through_outages(request, count, len(choices))
+                choices += self._send_through_outages(request, self._terms, count, len(choices)).choices
         except Filtered:
             return [None] * sampling.replies
         except Refused as complaint:
             raise failure(request.label, complaint) from None
         return [self._text(choice) for choice in choices[:count]] * (sampling.replies // count)
 
-    def _send_through_outages(self, request: ReplyRequest, count: int, done: int) -> list[Choice]:
+    def _send_through_outages(self, request: ReplyRequest, terms: Terms, count: int, done: int = 0) -> Completion:
         """Blank replies are the model's own only if the server has words for another question at the same time."""
-        choices = self._send(request, self._terms, count, done).choices
-        if all(choice.is_blank for choice in choices):
+        completion = self._send(request, terms, count, done)
+        if all(choice.is_blank for choice in completion.choices):
             self._send(self._open_question(request), self._terms, min(count, 8), needs_text=True)
-            choices = self._send(request, self._terms, count, done).choices
-        return choices
+            completion = self._send(request, terms, count, done)
+        return completion
 
     def _send(
         self, request: ReplyRequest, terms: Terms, count: int, done: int = 0, *, needs_text: bool = False
@@ -102,7 +118,7 @@ class ServerSampler(Sampler):
     def _whole(self, terms: Terms) -> Terms:
         return terms | {name: value | terms.get(name, {}) for name, value in self.dialect.always.items()}
 
-    def _connect(self, request: ReplyRequest, sampling: Sampling, count: int) -> list[Choice]:
+    def connect(self, request: ReplyRequest, sampling: Sampling, count: int) -> list[Choice]:
         """Settle the terms, and return the first replies under them."""
         wished, demanded = wishes(sampling, self.dialect, self._switches()), demands(sampling, self.dialect)
         if self.template_args is None:
@@ -113,10 +129,10 @@ class ServerSampler(Sampler):
         if self.dialect is dialects.UNKNOWN and (known := dialects.recognise(completion.response)):
             self.dialect = known
             if known.neutral != dialects.UNKNOWN.neutral:
-                return self._connect(request, sampling, count)
+                return self.connect(request, sampling, count)
         choices = completion.choices
         if all(one.has_reasoning and one.is_cut_short and not one.text for one in choices) and not self._thinks:
-            raise CogbenchError(
+            raise NoRoomToReply(
                 f"This model reasons before it answers, and {request.max_tokens} tokens leave it no room to reply. "
                 f"Pay for the reasoning with --gen_kwargs max_gen_toks={THINKING_TOKENS}, or turn it off, as with "
                 """--gen_kwargs '{"extra_body": {"reasoning_effort": "none"}}'."""
@@ -138,8 +154,8 @@ class ServerSampler(Sampler):
 
     def _open_question(self, request: ReplyRequest) -> ReplyRequest:
         is_text = isinstance(request.content, str)
-        messages = [{"role": "user", "content": _OPEN_QUESTION}]
-        content = messages if self.template_args is not None else _OPEN_QUESTION if is_text else request.content[-2:]
+        messages = [{"role": "user", "content": OPEN_QUESTION}]
+        content = messages if self.template_args is not None else OPEN_QUESTION if is_text else request.content[-2:]
         return replace(request, content=content, max_tokens=max(16, request.max_tokens))
 
     @property
