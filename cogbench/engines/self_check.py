@@ -24,6 +24,7 @@ class SelfCheck:
     Args:
         tolerance: a gap that always passes.
         jittered: the plain scorer with other rounding errors. A larger gap passes only if this moves about as far.
+        slower: takes over if the check fails. The default is the plain scorer.
     """
 
     def __init__(
@@ -32,27 +33,33 @@ class SelfCheck:
         plain: Scorer,
         tolerance: float = FLOAT32_GAP,
         jittered: Callable[[Sequence[Query]], Logprobs] | None = None,
+        slower: Scorer | None = None,
     ) -> None:
         self._fast: Scorer | None = fast
         self._plain, self._tolerance, self._jittered = plain, tolerance, jittered
-        self._checked_length = 0
+        self._slower, self._checked_length = slower or plain, 0
 
     @property
     def name(self) -> str:
-        return (self._fast or self._plain).name
+        return (self._fast or self._slower).name
 
     @property
     def is_fast(self) -> bool:
         return self._fast is not None
 
-    def is_unchecked(self, length: int) -> bool:
-        return self.is_fast and length > self._checked_length
+    def vouches_for(self, prompts: Sequence[list[int]]) -> bool:
+        """Whether the fast path is right on prompts like these. Sampling reads a prompt just as scoring does."""
+        longest = max(prompts, key=len)
+        if self.is_fast and len(longest) > self._checked_length:
+            paths = tuple((token,) for token in sorted(set(longest[-8:])))
+            self([Query(tokens, paths) for tokens in (*prompts[:3], longest)])
+        return self.is_fast
 
     def __call__(self, queries: Sequence[Query]) -> Logprobs:
         if self._fast is None:
-            return self._plain(queries)
+            return self._slower(queries)
         longest = max(range(len(queries)), key=lambda i: len(queries[i].context))
-        due = self.is_unchecked(len(queries[longest].context))
+        due = len(queries[longest].context) > self._checked_length
         try:
             with progress.part(0.9 if due else 1):
                 logprobs = self._fast(queries)
@@ -81,9 +88,9 @@ class SelfCheck:
         return gap <= self._tolerance
 
     def _give_up(self, queries: Sequence[Query], reason: str) -> Logprobs:
-        logger.warning("The %s %s. Using %s, which is slower.", self.name, reason, self._plain.name)
+        logger.warning("The %s %s. Using %s, which is slower.", self.name, reason, self._slower.name)
         self._fast = None
-        return self._plain(queries)
+        return self._slower(queries)
 
 
 def _gap(first: Logprobs, second: Logprobs) -> float:

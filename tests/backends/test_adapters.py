@@ -65,7 +65,7 @@ def test_an_adapters_replies_are_its_own(kind):
 @pytest.mark.parametrize("kind", ["alora", "prompt", "prefix"])
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 def test_the_half_precision_check_catches_a_dropped_adapter(monkeypatch, kind, dtype):
-    monkeypatch.setattr("cogbench.backends.hf_engine.why_not_tree", lambda _: None)
+    monkeypatch.setattr("cogbench.backends.hf_engine._has_wrapping_adapter", lambda _: False)
     assert predict(SAMPLE, adapted(kind, dtype), 1).provenance["engine"] == "loglikelihood"
 
 
@@ -75,7 +75,7 @@ def test_the_half_precision_check_catches_a_dropped_sliding_mask(monkeypatch, ar
     monkeypatch.setattr(TreeModel, "_masks", lambda self, visible, *_: self._additive(visible))
     config = (MIXED if architecture == "gemma3_text" else {}) | {"sliding_window": window}
     lm = tiny_lm(architecture, config=config, dtype=torch.bfloat16)
-    assert predict(SAMPLE, lm, 1).provenance["engine"] == "loglikelihood"
+    assert predict(SAMPLE, lm, 1).provenance["engine"] == "forked cache"
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])

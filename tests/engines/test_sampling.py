@@ -27,7 +27,7 @@ def test_the_tree_writes_the_same_replies_as_generate(monkeypatch, architecture,
     prompts = [*PROMPTS[5:9], replace(PROMPTS[5], label="again")]
     tree = engine_for(lm)
     on_tree = tree.sample(prompts, sampling)
-    monkeypatch.setattr("cogbench.backends.hf_engine.why_not_tree", lambda _: "the test says so")
+    monkeypatch.setattr("cogbench.backends.hf_engine._has_wrapping_adapter", lambda _: True)
     plain = engine_for(lm)
     assert on_tree == plain.sample(prompts, sampling)
     assert [engine.sampler.name for engine in (tree, plain)] == ["prefix tree", "generate"]
@@ -118,12 +118,13 @@ def test_a_thinking_model_is_read_after_its_reasoning(closes, valid):
         zip(*(tokenizer.convert_tokens_to_ids(part) for part in (["[THINK]", *script], script)), strict=False)
     )
 
-    def recite(_, __, inputs, output):
-        output.logits = (
-            100 * torch.eye(len(tokenizer))[[[following[ids[-1]]] for ids in inputs["input_ids"].tolist()], :]
-        )
-
-    lm.model.register_forward_hook(recite, with_kwargs=True)
+    # Without its layers, the model sees only the last token.
+    with torch.no_grad():
+        for layer in lm.model.model.layers:
+            layer.self_attn.o_proj.weight.zero_()
+            layer.mlp.down_proj.weight.zero_()
+        for token, after in following.items():
+            lm.model.lm_head.weight[after] = 20 * lm.model.get_input_embeddings().weight[token]
     predictions = predict("cogapp_sample_demo_traits_sampled", lm, 1, samples=2)
     assert predictions.values[0].tolist() == [0, 0, 0, valid, 0]
     assert predictions.provenance["thinking"]

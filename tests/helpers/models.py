@@ -37,6 +37,23 @@ SMALL = {
     # Large enough that the context changes the answer.
     "initializer_range": 0.2,
 }
+_MAMBA_2 = {"mamba_n_heads": 4, "mamba_d_head": 16, "mamba_d_state": 8, "mamba_chunk_size": 16}
+_DELTA_NET = {
+    "linear_key_head_dim": 8,
+    "linear_value_head_dim": 8,
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 4,
+}
+# Architectures that the prefix tree does not suit.
+FORKED = {
+    "lfm2": {"layer_types": ["conv", "full_attention"]},
+    "qwen3_5_text": {"layer_types": ["linear_attention", "full_attention"], **_DELTA_NET},
+    "bamba": {"attn_layer_indices": [1], **_MAMBA_2},
+    "falcon_h1": {"mamba_d_ssm": 64, **_MAMBA_2},
+    "mamba2": {"num_heads": 8, "n_groups": 1, "state_size": 8, "chunk_size": 16},
+    "llama4_text": {"intermediate_size_mlp": 64, "num_local_experts": 2, "attention_chunk_size": 40},
+    "bloom": {},
+}
 ENCODER = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
 DEBERTA_V3 = {
     "relative_attention": True,

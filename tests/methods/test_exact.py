@@ -13,7 +13,7 @@ from cogbench.engines.hf.sparse_attention import sparse_attention
 from cogbench.engines.hf.tree_model import TreeModel
 from cogbench.internals.transformers import plain_norms
 
-from helpers.models import SMOL, biased_lm, brute_force, real_lm, run_on, tiny_lm, tiny_tokenizer
+from helpers.models import FORKED, SMOL, biased_lm, brute_force, real_lm, run_on, tiny_lm, tiny_tokenizer
 from helpers.studies import CSV, study
 
 SAMPLE = load_task("cogapp_sample")
@@ -49,15 +49,13 @@ def test_the_tree_holds_each_prefix_once_and_shows_a_node_its_own_prefix(sequenc
         ("mistral", {"sliding_window": 24}, "prefix tree"),
         ("gemma2", MIXED | {"final_logit_softcapping": 2.0}, "prefix tree"),
         ("gemma3_text", MIXED, "prefix tree"),
-        ("lfm2", HYBRID, "loglikelihood"),
+        *((name, config, "forked cache") for name, config in FORKED.items()),
+        # transformers starts its scan afresh for more than one token, and the self-check notices.
         ("mamba", {}, "loglikelihood"),
-        ("bloom", {}, "loglikelihood"),
     ],
 )
 def test_architectures(architecture, config, engine):
-    predictions = assert_literal(
-        tiny_lm(architecture, config=config), limit=1 + (engine == "prefix tree"), engine=engine
-    )
+    predictions = assert_literal(tiny_lm(architecture, config=config), engine=engine)
     assert np.ptp(predictions.values, axis=0).max() > 1e-3, "the model must heed its context for this test to tell"
 
 
@@ -66,7 +64,7 @@ def test_architectures(architecture, config, engine):
     [
         (SMOL, "prefix tree", "chat template"),
         ("openai-community/gpt2", "prefix tree", "plain text"),
-        ("google/flan-t5-small", "loglikelihood", "plain text, to the encoder"),
+        ("google/flan-t5-small", "shared encoding", "plain text, to the encoder"),
     ],
 )
 def test_real_models_on_a_scale_with_1_and_10(tmp_path, name, engine, layout):
@@ -106,10 +104,10 @@ def test_sparse_attention_equals_dense_under_any_mask(queries, earlier, group, d
 
 
 def test_the_check_catches_a_model_that_the_tree_gets_wrong(monkeypatch, caplog):
-    monkeypatch.setattr("cogbench.backends.hf_engine.why_not_tree", lambda _: None)
-    assert_literal(tiny_lm("lfm2", config=HYBRID), engine="loglikelihood")
+    monkeypatch.setattr("cogbench.backends.hf_engine.suits_tree", lambda _: True)
+    assert_literal(tiny_lm("lfm2", config=HYBRID), engine="forked cache")
     monkeypatch.setattr(TreeModel, "_masks", lambda self, visible, *_: self._additive(visible))
-    assert_literal(tiny_lm("mistral", config={"sliding_window": 24}), engine="loglikelihood")
+    assert_literal(tiny_lm("mistral", config={"sliding_window": 24}), engine="forked cache")
     assert "disagrees with plain loglikelihood" in caplog.text
 
 

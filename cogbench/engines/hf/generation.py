@@ -1,4 +1,4 @@
-"""Sampling from a transformers model: on the prefix tree where that is right, and through `generate` elsewhere."""
+"""Sampling from a transformers model: on the prefix tree, else on a forked cache, else through `generate`."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -7,18 +7,18 @@ import torch
 from transformers import GenerationConfig
 
 from cogbench.engines import progress
+from cogbench.engines.hf.fork_decoding import decode_on_forks
+from cogbench.engines.hf.fork_model import ForkModel
+from cogbench.engines.hf.hooks import without_adapter_wrapper
 from cogbench.engines.hf.streams import Stream, TokenPicker
 from cogbench.engines.hf.token_filter import TokenFilter
 from cogbench.engines.hf.tree_decoding import decode_on_tree
 from cogbench.engines.hf.tree_model import TreeModel
 from cogbench.engines.interface import Replies, ReplyRequest, Sampler, Sampling
 
-# Longer replies share too few tokens for the tree to be faster.
-_LONGEST_TREE_REPLY = 256
-
 
 class TransformersSampler(Sampler):
-    """Samples replies. `tree_for` returns the tree model for some prompts, or None if the tree does not suit them."""
+    """`sharing_for` gives the fastest way of sharing prefixes that is right for some prompts, if there is one."""
 
     enforces_grammars = True
     batch_size = 32
@@ -28,10 +28,10 @@ class TransformersSampler(Sampler):
         model: Any,
         tokenizer: Any,
         device: torch.device,
-        tree_for: Callable[[Sequence[ReplyRequest]], TreeModel | None],
+        sharing_for: Callable[[Sequence[ReplyRequest]], TreeModel | ForkModel | None],
     ) -> None:
         self.name = "prefix tree"
-        self._model, self._tokenizer, self._device, self._tree_for = model, tokenizer, device, tree_for
+        self._model, self._tokenizer, self._device, self._sharing_for = model, tokenizer, device, sharing_for
         ends = model.generation_config.eos_token_id
         self._stop_tokens = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}
         self._filter: TokenFilter | None = None
@@ -41,10 +41,12 @@ class TransformersSampler(Sampler):
             self._filter = TokenFilter(sampling.grammar, self._tokenizer, self._stop_tokens)
         picker = TokenPicker(sampling, self._stop_tokens, self._filter if sampling.grammar else None)
         streams = [picker.start(request) for request in requests]
-        if max(request.max_tokens for request in requests) <= _LONGEST_TREE_REPLY and (
-            tree_model := self._tree_for(requests)
-        ):
-            decode_on_tree(tree_model, picker, streams)
+        shared = self._sharing_for(requests)
+        if isinstance(shared, TreeModel):
+            decode_on_tree(shared, picker, streams)
+        elif shared:
+            self.name = "forked cache"
+            decode_on_forks(shared, picker, streams, self.batch_size)
         else:
             self.name = "generate"
             for of_prompt in streams:
@@ -72,18 +74,22 @@ class TransformersSampler(Sampler):
                 1, torch.tensor(forced, device=scores.device)[:, None], 0
             )
 
-        model = self._model.get_base_model() if hasattr(self._model, "get_base_model") else self._model
+        model = without_adapter_wrapper(self._model)
         own = model.generation_config
         # `generate` fills unset options from the model's own, such as top-k or a penalty.
         model.generation_config = GenerationConfig(
             eos_token_id=stop, pad_token_id=stop, decoder_start_token_id=own.decoder_start_token_id
         )
-        inputs = torch.tensor([streams[0].request.content] * len(streams), device=self._device)
+        # An encoder reads the prompt once for all the replies.
+        rows = 1 if model.config.is_encoder_decoder else len(streams)
+        inputs = torch.tensor([streams[0].request.content] * rows, device=self._device)
         try:
             self._model.generate(
                 input_ids=inputs,
                 attention_mask=torch.ones_like(inputs),
                 max_new_tokens=streams[0].request.max_tokens,
+                do_sample=True,
+                num_return_sequences=len(streams) // rows,
                 logits_processor=[force_picks],
             )
         finally:

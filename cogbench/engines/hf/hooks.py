@@ -1,13 +1,42 @@
-"""Hooks that change or watch a transformers model for a while."""
+"""Calling a transformers model, and hooks that change or watch it for a while."""
 
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
+import inspect
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 import torch
 from transformers import GradientCheckpointingLayer
 
 from cogbench.engines import progress
+from cogbench.internals.torch import fast_linear
+
+
+def without_adapter_wrapper(model: Any) -> Any:
+    """The model inside PEFT's wrapper, with the adapter's layers still in it."""
+    return model.get_base_model() if hasattr(model, "get_base_model") else model
+
+
+def cache_argument(model: Any) -> str:
+    arguments = inspect.signature(model.forward).parameters
+    return next((name for name in ("cache", "cache_params") if name in arguments), "past_key_values")
+
+
+def fast_kernels(device: torch.device, autocast: torch.dtype | None) -> AbstractContextManager[Any]:
+    return torch.autocast(device.type, autocast) if autocast else fast_linear(device)
+
+
+@contextmanager
+def logits_only_at(model: Any, lengths: Sequence[int], tail: int) -> Iterator[None]:
+    """Run the output layer only on each row's last `tail` tokens. The logits then have the shape (1, those, tokens)."""
+    rows = torch.arange(len(lengths)).repeat_interleave(tail)
+    places = (torch.tensor(lengths)[:, None] + torch.arange(-tail, 0)).flatten().clamp(min=0)
+
+    def select(_: Any, inputs: tuple[torch.Tensor]) -> torch.Tensor:
+        return inputs[0][rows, places][None]
+
+    with model.get_output_embeddings().register_forward_pre_hook(select):
+        yield
 
 
 @contextmanager

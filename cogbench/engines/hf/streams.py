@@ -1,5 +1,6 @@
 """Replies being written, token by token. Each has its own random numbers, so batching does not change it."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
@@ -23,6 +24,16 @@ class Stream:
     position: Position
     tokens: list[int] = field(default_factory=list)
     finished: bool = False
+
+
+def branch(groups: Sequence[Sequence[Stream]]) -> dict[tuple[int, int], list[Stream]]:
+    """The unfinished streams that are still equal, by their group's number and their newest token."""
+    branches = defaultdict(list)
+    for row, group in enumerate(groups):
+        for stream in group:
+            if not stream.finished:
+                branches[row, stream.tokens[-1]].append(stream)
+    return branches
 
 
 @dataclass

@@ -8,7 +8,7 @@ import torch
 
 from cogbench.engines import progress
 from cogbench.engines.hf.prefix_tree import Nodes, PrefixTree
-from cogbench.engines.hf.streams import Stream, TokenPicker
+from cogbench.engines.hf.streams import Stream, TokenPicker, branch
 from cogbench.engines.hf.tree_model import TreeModel, TreeWalk
 
 # All replies attend to one shared cache. It holds at most as many of their tokens as this many passes do.
@@ -63,11 +63,7 @@ def _decode(
     past = walk.past.fork()
     while True:
         picker.pick(logits, groups)
-        branches: dict[tuple[int, int], list[Stream]] = defaultdict(list)
-        for row, group in enumerate(groups):
-            for stream in group:
-                if not stream.finished:
-                    branches[row, stream.tokens[-1]].append(stream)
+        branches = branch(groups)
         if not branches:
             return
         parents, tokens = np.array(list(branches)).T.copy()

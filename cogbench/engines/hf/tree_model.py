@@ -1,8 +1,7 @@
 """A transformers decoder, run on tokens that form a tree."""
 
-import inspect
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,10 +13,9 @@ from transformers import DynamicCache
 
 from cogbench.engines import progress
 from cogbench.engines.hf import sparse_attention
-from cogbench.engines.hf.hooks import progress_by_layer
+from cogbench.engines.hf.hooks import cache_argument, fast_kernels, progress_by_layer, without_adapter_wrapper
 from cogbench.engines.hf.prefix_tree import Nodes, PrefixTree
 from cogbench.internals import transformers as internals
-from cogbench.internals.torch import fast_linear
 
 _MASKED_KINDS = {"full_attention", "sliding_attention"}
 # Other recurrent models say so in their `layer_types`.
@@ -26,27 +24,13 @@ _RECURRENT = ("rwkv", "xlstm")
 _ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
-def why_not_tree(model: Any) -> str | None:
-    """Give a known reason why the model cannot read a tree. The self-check finds any other reason."""
+def suits_tree(model: Any) -> bool:
+    """Whether nothing rules out a tree mask in advance. Anything subtler is left to the self-check."""
     config = model.config.get_text_config()
-    if model.config.is_encoder_decoder:
-        return "it has an encoder"
-    if any(map(_needs_its_wrapper, getattr(model, "peft_config", {}).values())):
-        return "its adapter works on whole prompts"
-    if config.model_type in _RECURRENT or not set(getattr(config, "layer_types", None) or ()) <= _MASKED_KINDS:
-        return "some of its layers take no attention mask"
-    if getattr(config, "alibi", False) or config.model_type in ("bloom", "mpt", "gpt_neo"):
-        return "its attention counts distance in slots, not positions"
-    return None
-
-
-def _needs_its_wrapper(adapter: Any) -> bool:
-    """Most of PEFT's adapters sit inside the model's layers. These act from outside, which the tree would pass by."""
-    return bool(
-        adapter.is_prompt_learning
-        or getattr(adapter, "alora_invocation_tokens", None)
-        or adapter.peft_type in ("XLORA", "POLY", "ADAPTION_PROMPT")
-    )
+    has_masks = config.model_type not in _RECURRENT and set(getattr(config, "layer_types", None) or ()) <= _MASKED_KINDS
+    # These measure distance by a token's slot in the input, and not by its position.
+    counts_slots = getattr(config, "alibi", False) or config.model_type in ("bloom", "mpt", "gpt_neo")
+    return has_masks and not counts_slots
 
 
 @dataclass
@@ -67,16 +51,14 @@ class KeyValues:
 
 class TreeModel:
     def __init__(self, model: Any, device: torch.device, autocast: torch.dtype | None = None) -> None:
-        self.model = model.get_base_model() if hasattr(model, "get_base_model") else model
+        self.model = without_adapter_wrapper(model)
         self.device, self._autocast = device, autocast
         config = self.model.config.get_text_config()
         self._is_split = len({weight.device for weight in self.model.parameters()}) > 1
         self._norms = internals.plain_norms(self.model)
         self._window = getattr(config, "sliding_window", None)
         self._layer_kinds = set(getattr(config, "layer_types", None) or ())
-        self._cache_argument = (
-            "cache" if "cache" in inspect.signature(self.model.forward).parameters else "past_key_values"
-        )
+        self._cache_argument = cache_argument(self.model)
         # A longer pass uses the hardware better, but its mask grows with the square of its length.
         self.tokens_per_pass = 384 if device.type == "cpu" else 2048
 
@@ -86,16 +68,11 @@ class TreeModel:
             torch.inference_mode(),
             internals.masked_attention(self.model, sparse_attention.NAME),
             internals.fused_norms(self._norms),
-            self._kernels(),
+            fast_kernels(self.device, self._autocast),
             sdpa_kernel(_ATTENTION_KERNELS),
             progress_by_layer(self.model),
         ):
             yield
-
-    def _kernels(self) -> AbstractContextManager[Any]:
-        if self._autocast:
-            return torch.autocast(self.device.type, self._autocast)
-        return fast_linear(self.device)
 
     def read(
         self, past: KeyValues, tokens: Nodes, positions: Nodes, visible: NDArray[np.bool_], rows: Nodes

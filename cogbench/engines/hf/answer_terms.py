@@ -1,0 +1,58 @@
+"""An answer's log-probability is a sum with a term for each of its tokens. This says where each term is found."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+import torch
+
+from cogbench.engines.hf.prefix_tree import Nodes
+from cogbench.engines.interface import Logprobs
+from cogbench.engines.queries import Query, TokenPath, stems
+
+
+class AnswerTerms:
+    """The token sequences that a model must read for some queries, and how its logits become their answers' scores.
+
+    Attributes:
+        sequences: each query's context, once with each of its stems.
+        sequence, back: for each term, its sequence, and how many tokens before that one's end its logits lie.
+        tail: the terms lie within so many of the sequences' last tokens.
+        vocabulary: the tokens of all the answers.
+    """
+
+    def __init__(self, queries: Sequence[Query]) -> None:
+        self.sequences: list[list[int]] = []
+        terms = []
+        for number, query in enumerate(queries):
+            terms.append(np.add(_terms(query.paths), [number * len(query.paths), len(self.sequences), 0, 0]))
+            self.sequences += [query.context + list(stem) for stem in stems(query.paths)]
+        self._slot, self.sequence, self.back, tokens = np.concatenate(terms).T
+        vocabulary, self._column = np.unique(tokens, return_inverse=True)
+        self.vocabulary: list[int] = vocabulary.tolist()
+        self.tail, self._queries = int(self.back.max()) + 1, len(queries)
+        self._columns = torch.from_numpy(vocabulary)
+
+    def logprobs(self, logits: torch.Tensor) -> torch.Tensor:
+        """Keep only the `vocabulary` of each row, as log-probabilities."""
+        logits, self._columns = logits.float(), self._columns.to(logits.device)
+        return logits[:, self._columns] - logits.logsumexp(dim=1, keepdim=True)
+
+    def sums(self, found: Sequence[torch.Tensor], row: Nodes) -> Logprobs:
+        """`found` are results of `logprobs`, and `row` is each term's row among them."""
+        terms = torch.cat([*found]).cpu().numpy()[row, self._column]
+        return np.bincount(self._slot, terms).astype(float).reshape(self._queries, -1)
+
+    def sums_of_tails(self, found: Sequence[torch.Tensor], order: Sequence[int]) -> Logprobs:
+        """As `sums`, where `found` has the rows of each sequence's `tail`, with the sequences in this `order`."""
+        return self.sums(found, (np.argsort(order)[self.sequence] + 1) * self.tail - 1 - self.back)
+
+
+@cache
+def _terms(paths: tuple[TokenPath, ...]) -> Nodes:
+    """Each term of each path's sum: (path, stem, distance from the stem's end, token)."""
+    terms = []
+    for slot, path in enumerate(paths):
+        number, stem = next(pair for pair in enumerate(stems(paths)) if pair[1][: len(path) - 1] == path[:-1])
+        terms += [(slot, number, len(stem) - step, token) for step, token in enumerate(path)]
+    return np.array(terms)
