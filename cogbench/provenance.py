@@ -248,6 +248,8 @@ class Provenance(_AllowList, ModelRecord):
     """What computed the answers, such as the prefix tree."""
     served_model: FileName | None = None
     """The name of the model in the server's responses."""
+    cached_share: float | None = None
+    """The share of the prompts' tokens that came from vLLM's cache."""
     layout: Phrase | None = None
     """How the messages became the model's input."""
     chat_template_sha256: Word | None = None

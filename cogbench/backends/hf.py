@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import Any, ClassVar
 
+from cogbench.backends.cpu_dtype import float32_where_faster
 from cogbench.backends.model_record import file_stamps, record_of
 from cogbench.backends.other import Other
 from cogbench.backends.tokenizers import token_layout
@@ -15,6 +16,15 @@ from cogbench.provenance import ModelRecord
 class HuggingFace(Other):
     lm_classes = ("HFLM",)
     neutral_sampling: ClassVar[Arguments] = {"top_k": 0, "min_p": 0.0, "repetition_penalty": 1.0}
+
+    @classmethod
+    def default_arguments(cls, given: Arguments) -> Arguments:
+        import torch
+
+        # lm-eval takes the CPU if the GPU that it is given is not there.
+        device = str(given.get("device") or "cuda")
+        on_cpu = device == "cpu" or (device.startswith("cuda") and not torch.cuda.is_available())
+        return float32_where_faster(given) if on_cpu else {}
 
     def engines(self) -> list[Engine]:
         from cogbench.backends.hf_engine import transformers_engine

@@ -1,11 +1,14 @@
 """`--model vllm`, with replicas that start once. lm-eval starts new ones for every call."""
 
+import logging
 import os
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cogbench.backends.backend import Backend
+from cogbench.backends.cpu_dtype import float32_where_faster
 from cogbench.backends.model_record import record_of
 from cogbench.backends.tokenizers import token_layout
 from cogbench.engines.interface import Engine
@@ -16,6 +19,14 @@ from cogbench.internals.lm_eval import Arguments
 from cogbench.internals.vllm import EngineFacts
 from cogbench.provenance import ModelRecord
 
+if TYPE_CHECKING:
+    from cogbench.engines.vllm_requests import VllmScorer
+
+logger = logging.getLogger(__name__)
+
+# The cache serves only whole blocks. They hold 16 tokens on a GPU, and 128 on a CPU, whose kernels want at least 32.
+_CPU_BLOCK_SIZE = 32
+_LOW_SHARE, _TOKENS_TO_JUDGE = 0.5, 10_000
 # vLLM's model is out of reach, so its rounding noise cannot be measured as on `hf`. Both paths run the same model.
 _HALF_PRECISION_GAP = 0.25
 
@@ -29,19 +40,12 @@ class Vllm(Backend):
 
     @classmethod
     def default_arguments(cls, given: Arguments) -> Arguments:
-        """A float32 output layer. In bfloat16, logits near 20 lie 0.125 apart, which moves the ratings' shares."""
-        from transformers import PreTrainedConfig
+        from vllm.platforms import current_platform
 
-        overrides = given.get("hf_overrides", {})
-        # vLLM refuses it for a quantized output layer, and under some kinds of speculative decoding.
-        if not isinstance(overrides, dict) or given.keys() & {"quantization", "speculative_config"}:
-            return {}
-        try:
-            config, _ = PreTrainedConfig.get_config_dict(given.get("pretrained"), revision=given.get("revision"))
-        except OSError:
-            return {}
-        is_plain = config and "quantization_config" not in config | config.get("text_config", {})
-        return {"hf_overrides": {"head_dtype": "float32"} | overrides} if is_plain else {}
+        defaults = _float32_head(given)
+        if current_platform.is_cpu():
+            defaults |= float32_where_faster(given) | {"block_size": given.get("block_size", _CPU_BLOCK_SIZE)}
+        return defaults
 
     def engines(self) -> list[Engine]:
         from cogbench.engines.vllm_requests import CpuVllmSampler, VllmSampler, VllmScorer
@@ -51,9 +55,12 @@ class Vllm(Backend):
             facts, generate = replica.facts(), partial(replica.generate, lora_request=self.lm.lora_request)
             on_cpu = facts.device == "cpu"
             tolerance = FLOAT32_GAP if facts.dtype == "float32" else _HALF_PRECISION_GAP
-            engine = TokenEngine(
+            fast = VllmScorer(generate)
+            engine = _CachingEngine(
+                fast=fast,
+                block_size=facts.block_size,
                 layout=token_layout(self.lm, self.arguments, self.lm.add_bos_token),
-                scorer=SelfCheck(VllmScorer(generate), VllmScorer(generate, shortcuts=False), tolerance),
+                scorer=SelfCheck(fast, VllmScorer(generate, shortcuts=False), tolerance),
                 sampler=CpuVllmSampler(generate, facts.tokens_per_step, facts.block_size)
                 if on_cpu
                 else VllmSampler(generate),
@@ -107,6 +114,44 @@ class Vllm(Backend):
         for actor in actors:
             self._started.callback(ray.kill, actor)
         return [_Remote(actor) for actor in actors]
+
+
+@dataclass(kw_only=True)
+class _CachingEngine(TokenEngine):
+    """Records how much of the prompts came from vLLM's cache, on which the speed depends."""
+
+    fast: "VllmScorer"
+    block_size: int
+    _advised: bool = field(default=False, init=False)
+
+    def scoring_report(self) -> dict[str, Any]:
+        share = self.fast.cached_tokens / max(self.fast.prompt_tokens, 1)
+        if share < _LOW_SHARE and self.fast.prompt_tokens > _TOKENS_TO_JUDGE and not self._advised:
+            self._advised = True
+            logger.warning(
+                "Only %.0f%% of the prompts' tokens come from vLLM's cache, whose blocks hold %d tokens. Try "
+                "enable_prefix_caching=True,block_size=32 in --model_args. A hybrid model keeps its large blocks, "
+                "and may be faster with --model hf.",
+                100 * share,
+                self.block_size,
+            )
+        return super().scoring_report() | {"cached_share": round(share, 3)}
+
+
+def _float32_head(given: Arguments) -> Arguments:
+    """A float32 output layer. In bfloat16, logits near 20 lie 0.125 apart, which moves the ratings' shares."""
+    from transformers import PreTrainedConfig
+
+    overrides = given.get("hf_overrides", {})
+    # vLLM refuses it for a quantized output layer, and under some kinds of speculative decoding.
+    if not isinstance(overrides, dict) or given.keys() & {"quantization", "speculative_config"}:
+        return {}
+    try:
+        config, _ = PreTrainedConfig.get_config_dict(given.get("pretrained"), revision=given.get("revision"))
+    except OSError:
+        return {}
+    is_plain = config and "quantization_config" not in config | config.get("text_config", {})
+    return {"hf_overrides": {"head_dtype": "float32"} | overrides} if is_plain else {}
 
 
 class _Replica:

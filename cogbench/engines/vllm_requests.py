@@ -27,6 +27,8 @@ class VllmScorer:
 
     generate: Generate
     shortcuts: bool = True
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
 
     @property
     def name(self) -> str:
@@ -42,6 +44,8 @@ class VllmScorer:
             [queries[number].context + list(prefixes[0]) for number, prefixes, _ in requests],
             [params for _, _, params in requests],
         )
+        self.prompt_tokens += sum(len(output.prompt_token_ids) for output in outputs)
+        self.cached_tokens += sum(output.num_cached_tokens or 0 for output in outputs)
         after: list[dict[TokenPath, Any]] = [{} for _ in queries]
         for (number, prefixes, _), output in zip(requests, outputs, strict=True):
             after[number] |= zip(prefixes, output.outputs[0].logprobs, strict=True)

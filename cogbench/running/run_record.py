@@ -67,6 +67,8 @@ def _merged(reports: Iterable[dict[str, Any]]) -> dict[str, Any]:
             earlier = merged.setdefault(name, value)
             if isinstance(value, str) and value not in earlier.split("; then "):
                 merged[name] = f"{earlier}; then {value}"
+            elif isinstance(value, float):  # A running mean.
+                merged[name] = value
             elif isinstance(value, list):
                 merged[name] = list(dict.fromkeys(earlier + value))
             elif isinstance(value, dict):

@@ -71,6 +71,12 @@ def test_vllm_transformers_and_the_plain_path_agree(vllm, short, scale):
     assert fast.rows["valid"].to_numpy() == pytest.approx(mass, abs=1e-4)
 
 
+def test_a_low_share_of_cached_tokens_is_explained(vllm, short, monkeypatch, caplog):
+    monkeypatch.setattr("cogbench.backends.vllm._TOKENS_TO_JUDGE", 0)
+    assert predict(short(), vllm, 1).provenance["cached_share"] == 0, "no prompt fills one of vLLM's own blocks"
+    assert caplog.text.count("block_size=32") == 1
+
+
 def test_samples_converge_on_the_exact_distribution(vllm, short):
     exact = predict(short(dimensions=["effort"]), vllm, 1).values[0]
     task = short(method="sampled", dimensions=["effort"])
@@ -114,6 +120,7 @@ def test_the_stock_command(tmp_path):
     assert done.returncode == 0, done.stderr
     stored = Predictions.load(next(tmp_path.glob("predictions_*")))
     assert stored.values == pytest.approx(predict(SAMPLE, real_lm(SMOL), 1).values, abs=1e-4)
+    assert 0.65 < stored.provenance["cached_share"] < 6 / 7, "the first of seven prompts finds the cache empty"
     assert "cramer,none" in json.loads(next(tmp_path.glob("out_*.json")).read_text())["results"]["cogapp_sample"]
 
 
