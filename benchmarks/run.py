@@ -48,6 +48,12 @@ def vllm(_: argparse.Namespace) -> list[str]:
     return [*against_stock, "\nMilliseconds a prompt:\n", methods.header(), methods.row("vllm", lm, "sample", 1)]
 
 
+def architectures(_: argparse.Namespace) -> list[str]:
+    import architectures
+
+    return architectures.table()
+
+
 def flops(_: argparse.Namespace) -> list[str]:
     import efficiency
 
@@ -110,7 +116,7 @@ def encoders(_: argparse.Namespace) -> list[str]:
 
 
 SECTIONS: dict[str, Callable[[argparse.Namespace], list[str]]] = {
-    section.__name__: section for section in (hf, vllm, flops, gpu, breadth, commands, studies, encoders)
+    section.__name__: section for section in (hf, architectures, vllm, flops, gpu, breadth, commands, studies, encoders)
 }
 
 

@@ -15,6 +15,7 @@ from scipy.special import softmax
 from cogbench import Task, load_task
 from cogbench.backends import Backend, backend_for
 from cogbench.engines.interface import Sampling
+from cogbench.engines.layout import plain_text
 from cogbench.internals.lm_eval import attributes
 from cogbench.methods.method import as_prompts
 from cogbench.prompting.questionnaire import Question
@@ -22,6 +23,7 @@ from cogbench.prompting.questionnaire import Question
 SAMPLES = 30
 # "Rating: 4" and an end token fit in 8. The default allows 32, which small models use up.
 REPLY_TOKENS = (8, 32)
+HEADER = ["| cogbench | prompts | stock lm-eval | stock, s | cogbench, s | ratio |", "|---|--:|---|--:|--:|--:|"]
 
 
 @dataclass
@@ -51,7 +53,8 @@ class Bench:
         return min((1, "auto") if self.is_vllm else sizes, key=lambda size: self.stock(work, size)[0])
 
     def loglikelihood(self, questions: list[Question]) -> np.ndarray:
-        contexts = [self.lm.apply_chat_template(question.messages) + "Rating:" for question in questions]
+        render = self.lm.apply_chat_template if self.lm.tokenizer.chat_template else plain_text
+        contexts = [render(question.messages) + "Rating:" for question in questions]
         requests = [Instance("loglikelihood", {}, (text, f" {k}"), 0) for text in contexts for k in range(1, 6)]
         return softmax(np.array(self.lm.loglikelihood(requests, disable_tqdm=True))[:, 0].reshape(-1, 5), axis=1)
 
@@ -62,8 +65,8 @@ class Bench:
         requests = [Instance("generate_until", {}, (text, options), 0) for text in texts for _ in range(SAMPLES)]
         return self.lm.generate_until(requests, disable_tqdm=True)
 
-    def exact(self, name: str, situations: int) -> float:
-        """Returns cogbench's seconds per prompt. Its time covers rendering and tokenizing."""
+    def exact(self, name: str, situations: int, title: str = "") -> None:
+        """cogbench's time covers rendering and tokenizing."""
         task, chosen, questions = self.spread(name, ceil(situations * self.scale))
         ours, predictions = self.seconds(partial(run_on, task, warmed_up(task, self.backend()), chosen))
         batch_size = self.best_batch_size(
@@ -71,14 +74,14 @@ class Bench:
         )
         stock, expected = self.stock(partial(self.loglikelihood, questions), batch_size)
         self.largest_gap = max(self.largest_gap, abs(predictions.values - expected).max())
-        self._row(f"{name}, exact", len(questions), f"`loglikelihood`, batch {batch_size}", stock, ours)
-        return ours / len(questions)
+        self._row(title or f"{name}, exact", len(questions), f"`loglikelihood`, batch {batch_size}", stock, ours)
 
-    def sampled(self, exact_seconds: float) -> None:
+    def sampled(self) -> None:
         questions = self.spread("cogapp_envent", ceil(self.scale / 3))[2][: ceil(6 * self.scale)]
         sampling, prompts = Sampling(SAMPLES), as_prompts(questions)
         (engine,) = self.backend().engines()
         engine.sample(prompts, Sampling(2, max_tokens=1))
+        engine.score(prompts, "Rating:", list("12345"))
         few = questions[: ceil(self.scale)]
         best = self.best_batch_size(partial(self.generate, few, REPLY_TOKENS[0]), (10, SAMPLES * len(few)))
         for tokens in REPLY_TOKENS:
@@ -88,8 +91,8 @@ class Bench:
                 label = f"`repeats: 30`, {tokens} tokens, batch {batch_size}"
                 self._row(f"cogapp_envent, sampled, {tokens} tokens", len(questions), label, stock, ours)
                 if tokens == REPLY_TOKENS[0] and batch_size == best:
-                    exact = exact_seconds * len(questions)
-                    self._row("cogapp_envent, exact, at the rate above", len(questions), label, stock, exact)
+                    exact, _ = self.seconds(partial(engine.score, prompts, "Rating:", list("12345")))
+                    self._row("cogapp_envent, exact", len(questions), label, stock, exact)
 
     def spread(self, name: str, count: int) -> tuple[Task, list[int], list[Question]]:
         """Situations from all over the corpus."""
@@ -103,13 +106,12 @@ class Bench:
 
 def table(lm: Any, scale: float, sizes: tuple[int, ...] = (1, 4, 16), corpora: bool = True) -> list[str]:
     bench = Bench(lm, type(lm).__name__ == "VLLM", scale, sizes)
-    exact_seconds = bench.exact("cogapp_envent", 10)
+    bench.exact("cogapp_envent", 10)
     if corpora:
         bench.exact("cogapp_envent_demo_traits", 2)
         bench.exact("cogapp_covidet", 4)
-    bench.sampled(exact_seconds)
-    header = ["| cogbench | prompts | stock lm-eval | stock, s | cogbench, s | ratio |", "|---|--:|---|--:|--:|--:|"]
-    return [*header, *bench.rows, f"\nThe exact rows' probabilities agree with stock to {bench.largest_gap:.0e}."]
+    bench.sampled()
+    return [*HEADER, *bench.rows, f"\nThe exact rows' probabilities agree with stock to {bench.largest_gap:.0e}."]
 
 
 def rounding_errors(lm: Any) -> str:
