@@ -43,7 +43,7 @@ def vllm(_: argparse.Namespace) -> list[str]:
     import methods
     import stock
 
-    lm = loaded("vllm", f"pretrained={SMOL},{VLLM_ARGUMENTS}")
+    lm = loaded("vllm", f"pretrained={SMOL},block_size=32,{VLLM_ARGUMENTS}")  # The command's default on a CPU.
     against_stock = stock.table(lm, scale=0.2, corpora=False)
     return [*against_stock, "\nMilliseconds a prompt:\n", methods.header(), methods.row("vllm", lm, "sample", 1)]
 

@@ -1,8 +1,9 @@
 """The private parts of transformers that cogbench uses."""
 
 import copy
+import inspect
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,26 @@ def keep_in_cache(cache: Any, flags: NDArray[np.bool_]) -> None:
         # Without waiting for a GPU, which is still at work on the last pass.
         index = slice(count) if flags[:count].all() else kept.to(layer.keys.device, non_blocking=layer.keys.is_cuda)
         layer.keys, layer.values = layer.keys[:, :, index], layer.values[:, :, index]
+
+
+@contextmanager
+def short_chunks(model: Any, size: int) -> Iterator[None]:
+    """Let recurrent layers scan in chunks of this size, which changes no result.
+
+    They pad each row to whole chunks, and their own, of 64 to 256 tokens, are several times as long as a statement.
+    """
+
+    def with_size(_: Any, arguments: Any, options: dict[str, Any]) -> Any:
+        return arguments, options | {"chunk_size": size}
+
+    with ExitStack() as changes:
+        for layer in model.modules():
+            if hasattr(layer, "A_log") and hasattr(layer, "chunk_size"):  # Mamba-2
+                changes.callback(setattr, layer, "chunk_size", layer.chunk_size)
+                layer.chunk_size = size
+            elif type(layer).__name__.endswith("GatedDeltaNet") and inspect.getfullargspec(layer.forward).varkw:
+                changes.enter_context(layer.register_forward_pre_hook(with_size, with_kwargs=True))
+        yield
 
 
 def with_output_layer(model: Any, layer: torch.nn.Module) -> Any:

@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from torch.utils.flop_counter import FlopCounterMode
 
 from cogbench.internals import transformers as internals
 
 from helpers.contracts import relies_on
+from helpers.models import FORKED, tiny_lm
 
 TOKENS = torch.tensor([[3, 1, 4, 5, 9]])
 
@@ -106,3 +108,18 @@ def test_a_batch_is_not_multiplied_by_the_gpus(tmp_path):
     assert arguments.train_batch_size == 4
     internals.use_at_most_one_gpu(arguments)
     assert arguments.train_batch_size == 1
+
+
+@pytest.mark.parametrize("architecture", ["bamba", "qwen3_5_text"])
+def test_recurrent_layers_take_another_chunk_size(architecture):
+    model = tiny_lm(architecture, config=FORKED[architecture]).model.requires_grad_(False)
+
+    def logits_and_work():
+        with torch.no_grad(), FlopCounterMode(display=False) as counter:
+            return model(TOKENS).logits, counter.get_total_flops()
+
+    with relies_on("transformers", "the chunk_size of Mamba-2's mixers and of the gated delta rule"):
+        with internals.short_chunks(model, 8):
+            logits, work = logits_and_work()
+        own_logits, own_work = logits_and_work()
+        assert torch.allclose(logits, own_logits, atol=1e-5) and work < own_work

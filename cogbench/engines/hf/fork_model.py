@@ -5,7 +5,7 @@ This needs no attention mask, so it also suits recurrent layers and convolutions
 
 import inspect
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import pairwise
@@ -16,9 +16,11 @@ from transformers import Cache
 
 from cogbench.engines.hf.batches import padded
 from cogbench.engines.hf.hooks import cache_argument, fast_kernels, logits_only_at, without_adapter_wrapper
+from cogbench.internals.transformers import short_chunks
 
 # Reading a shorter prefix once saves less than the extra pass costs.
 _SHORTEST_SHARED = 16
+_CHUNK_TOKENS = 32
 
 
 @dataclass(frozen=True)
@@ -36,11 +38,13 @@ class ForkModel:
         self.device, self._autocast = device, autocast
         self._cache_argument = cache_argument(self.model)
         self._takes_positions = "position_ids" in inspect.signature(self.model.forward).parameters
-        self.tokens_per_pass = 1024 if device.type == "cpu" else 4096
+        self.tokens_per_pass = 384 if device.type == "cpu" else 4096
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        with torch.inference_mode(), fast_kernels(self.device, self._autocast):
+        # A GPU's fused kernels have chunk sizes of their own.
+        chunks = short_chunks(self.model, _CHUNK_TOKENS) if self.device.type == "cpu" else nullcontext()
+        with torch.inference_mode(), fast_kernels(self.device, self._autocast), chunks:
             yield
 
     def forks(self, sequences: Sequence[list[int]], unread: int) -> Iterator[Fork]:
