@@ -14,18 +14,19 @@ from tenacity import retry, stop_after_delay, wait_fixed
 from cogbench import Task, load_task, predict
 
 SLOTS = 4
-# Sampling takes seconds for each prompt, so both methods get only a few dimensions of one situation.
-PROMPTS = 5
 
 
-def table(gguf: Path) -> list[str]:
-    """Each time is that of a whole `predict`, with its first checks. Sampling goes second, on a warm cache."""
+def table(gguf: Path, prompts: int = 3) -> list[str]:
+    """Each time is that of a whole `predict`, with its first checks. Sampling goes second, on a warm cache.
+
+    Sampling is slow, so both methods get only a few `prompts` about one situation.
+    """
     lines, seconds = ["| task | prompts | replies | seconds | against `_sampled` |", "|---|--:|--:|--:|--:|"], {}
     with llama_server(gguf) as address:
         lm = LocalChatCompletion(base_url=f"{address}/v1/chat/completions", model=gguf.stem)
         for name in ("cogapp_envent", "cogapp_envent_sampled"):
             base = load_task(name)
-            dimensions = dict(list(base.spec.dimensions.items())[:PROMPTS])
+            dimensions = dict(list(base.spec.dimensions.items())[:prompts])
             task = Task(base.spec.model_copy(update={"dimensions": dimensions}), base.path)
             _ = task.survey  # Reading the corpus is not timed.
             start = time.perf_counter()
