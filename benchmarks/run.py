@@ -54,6 +54,12 @@ def architectures(_: argparse.Namespace) -> list[str]:
     return architectures.table()
 
 
+def servers(options: argparse.Namespace) -> list[str]:
+    import servers
+
+    return servers.table(Path(options.gguf))
+
+
 def flops(_: argparse.Namespace) -> list[str]:
     import efficiency
 
@@ -116,7 +122,8 @@ def encoders(_: argparse.Namespace) -> list[str]:
 
 
 SECTIONS: dict[str, Callable[[argparse.Namespace], list[str]]] = {
-    section.__name__: section for section in (hf, architectures, vllm, flops, gpu, breadth, commands, studies, encoders)
+    section.__name__: section
+    for section in (hf, architectures, vllm, servers, flops, gpu, breadth, commands, studies, encoders)
 }
 
 
@@ -136,15 +143,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sections", nargs="*", help=", ".join(SECTIONS))
     parser.add_argument("--tokenizer", default=SMOL, help="for the random 7B model: a folder, where there is no hub")
+    parser.add_argument("--gguf", default="", help="for llama.cpp's server: SmolLM2-135M-Instruct in float32")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"there is no section {unknown.pop()}")
-    needs = {"vllm": find_spec("vllm"), "gpu": which("nvidia-smi")}
+    needs = {"vllm": find_spec("vllm"), "gpu": which("nvidia-smi"), "servers": options.gguf}
     names = options.sections or [name for name in SECTIONS if needs.get(name, True)]
     if len(names) > 1:
         # Each in a process of its own, so that none inherits another's memory or threads.
         for name in names:
-            subprocess.run([sys.executable, __file__, name, "--tokenizer", options.tokenizer], check=True)
+            passed = ["--tokenizer", options.tokenizer, "--gguf", options.gguf]
+            subprocess.run([sys.executable, __file__, name, *passed], check=True)
         return
     logging.getLogger("lm_eval").setLevel(logging.ERROR)
     (name,) = names

@@ -103,7 +103,8 @@ class CompletionsServer(Backend):
         # Enough to keep every connection busy until nearly the end of a batch.
         prompts = max(16, 4 * concurrency(lm))
         sampler = ServerSampler(client, concurrency(lm), template_args, self.dialect)
-        return {"sampler": sampler, "is_api": True, "prompts_per_scoring": prompts, "prompts_per_sampling": prompts}
+        api = "chat" if self.is_chat else "completions"
+        return {"sampler": sampler, "api": api, "prompts_per_scoring": prompts, "prompts_per_sampling": prompts}
 
 
 class ChatServer(CompletionsServer):

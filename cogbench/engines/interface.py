@@ -4,7 +4,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,10 @@ THINKING_TOKENS = 4096
 
 Logprobs = NDArray[np.float64]
 Replies = list[list[str | None]]
+
+
+class CannotScore(Exception):
+    """Raised by `Engine.score`, with the reason why its numbers would not be the model's probabilities."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +101,7 @@ class Engine(ABC):
     Attributes:
         prompts_per_scoring, prompts_per_sampling: how many prompts to give it at once. A stopped run loses one batch.
         use_less_memory: halves what is computed at once. It returns False if that cannot be done.
-        is_api: whether it sends requests, which may be billed.
+        api: the kind of requests that it sends, which may be billed.
     """
 
     layout: Layout
@@ -105,7 +109,7 @@ class Engine(ABC):
     prompts_per_scoring: int = 64
     prompts_per_sampling: int = 64
     use_less_memory: Callable[[], bool] = lambda: False
-    is_api: bool = False
+    api: Literal["chat", "completions"] | None = None
 
     def why_not_score(self, answers: Sequence[str]) -> str | None:
         return "this model thinks before it answers" if self.layout.think_end else None
@@ -119,6 +123,13 @@ class Engine(ABC):
 
         An answer does not include the longer ones that it starts: "1" is not credited with "10".
         """
+
+    def set_up_scoring(self, parse: Callable[[str], int | None], extra: dict[str, Any]) -> None:  # noqa: B027
+        """For an engine that scores inside a free reply: which answer a reply gives, and more request parameters."""
+
+    def scored_replies(self) -> list[str | None] | None:
+        """Such an engine's replies in the last call to `score`. One without an answer got minus infinity throughout."""
+        return None
 
     def scoring_report(self) -> dict[str, Any]:
         """How the answers so far were scored."""

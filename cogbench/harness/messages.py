@@ -13,6 +13,8 @@ logger = logging.getLogger(__name__)
 # cogbench applies the chat template itself, and samples without being told to.
 _WRONG_ADVICE = ("Recommend setting `apply_chat_template`", "Ensure 'do_sample=True'")
 
+_last_words: list[str] = []
+
 
 @contextmanager
 def clear_errors() -> Iterator[None]:
@@ -27,10 +29,12 @@ def clear_errors() -> Iterator[None]:
 
 def say_last(text: str) -> None:
     """lm-eval's command ends with its table, and has no hook after it."""
-    if Invocation.current().on_command_line:
-        atexit.register(print, text)
-    else:
+    if not Invocation.current().on_command_line:
         logger.warning(text)
+        return
+    if not _last_words:
+        atexit.register(lambda: print(*_last_words, sep="\n\n"))
+    _last_words.append(text)
 
 
 def is_sound_advice(record: logging.LogRecord) -> bool:

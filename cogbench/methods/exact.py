@@ -6,10 +6,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import logsumexp
 
-from cogbench.engines.interface import Engine
+from cogbench.engines.interface import CannotScore, Engine
 from cogbench.engines.out_of_memory import with_less_memory
-from cogbench.engines.server.chat_engine import ChatEngine
-from cogbench.engines.server.ratings import CannotScore
 from cogbench.errors import CogbenchError
 from cogbench.methods.method import Method, Prediction, as_prompts
 from cogbench.methods.replies import final_answer
@@ -28,9 +26,8 @@ class Exact(Method):
         self.scoring_temperature = settings.temperature
 
     def on(self, engine: Engine) -> Self:
-        if isinstance(engine, ChatEngine):
-            parse = Sampled(self.spec, self.settings).parse
-            engine.parse, engine.extra = lambda reply: parse(final_answer(reply)), self.settings.extra_body
+        parse = Sampled(self.spec, self.settings).parse
+        engine.set_up_scoring(lambda reply: parse(final_answer(reply)), self.settings.extra_body)
         return super().on(engine)
 
     @property
@@ -59,10 +56,8 @@ class Exact(Method):
         except CannotScore as reason:
             raise self._refusal(str(reason)) from None
         mass = logsumexp(logprobs, axis=1)
-        # A chat server's reply may have no rating. It is kept, so that a cell that got none is not stored.
-        is_chat = isinstance(engine, ChatEngine)
-        replies = [[one.reply] for one in engine.readings] if isinstance(engine, ChatEngine) else [[]] * len(mass)
-        unanswered = np.isneginf(mass) & is_chat
+        replies = engine.scored_replies()
+        unanswered = np.isneginf(mass) & bool(replies)
         if (broken := ~np.isfinite(mass) & ~unanswered).any():
             raise CogbenchError(
                 f"The model's logits are NaN or infinite for {questions[int(np.argmax(broken))].label}. "
@@ -74,9 +69,10 @@ class Exact(Method):
                 f"wrong. Use another, or run {self._sampled_task}."
             )
         probabilities = np.exp(logprobs - np.where(unanswered, 0, mass)[:, None])
+        # A reply without a rating is passed on, so that a cell that got no reply at all is not stored.
         return [
-            Prediction(row, float(np.exp(valid)), 1, () if valid > -np.inf else reply)
-            for row, valid, reply in zip(probabilities, mass, replies, strict=True)
+            Prediction(row, float(np.exp(mass[i])), 1, [replies[i]] if replies and unanswered[i] else ())
+            for i, row in enumerate(probabilities)
         ]
 
     def settings_in_effect(self) -> dict[str, Any]:

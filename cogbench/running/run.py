@@ -9,7 +9,6 @@ from threading import Lock
 from cogbench.backends import Backend
 from cogbench.engines import progress
 from cogbench.engines.layout import PLAIN_TEXT
-from cogbench.engines.server.chat_engine import ChatEngine
 from cogbench.files import json_hash
 from cogbench.methods.cost import api_cost
 from cogbench.methods.method import Method, Predictor
@@ -104,10 +103,10 @@ class Run:
 
     def _show_cost(self, situations: list[int]) -> None:
         method = self._predictors[0]
-        if self.team.is_main and isinstance(method, Method) and method.engine.is_api:
+        if self.team.is_main and isinstance(method, Method) and method.engine.api:
             about = self.task.questionnaire.about
             questions = (one for i in situations for one in self._rendered.get(i) or about(i))
-            thinking, echoes = bool(method.engine.layout.think_end), not isinstance(method.engine, ChatEngine)
+            thinking, echoes = bool(method.engine.layout.think_end), method.engine.api == "completions"
             logger.warning("%s", api_cost(method, questions, thinking=thinking, echoes=echoes))
 
     def _is_reusable(self, result: SituationResult) -> bool:

@@ -57,7 +57,7 @@ def test_the_stock_command(tmp_path, tiny_folder):
     assert "kappa" not in table.partition("|study")[0] and "do_sample=True" not in done.stderr
     task = load_task("cogapp_sample")
     prior = task.score(task.baseline("prior").about(task.survey.situations.index[:6]))
-    (line,) = (line for line in closing.splitlines() if line.startswith("  cramer is"))
+    line = closing.partition("cogapp_sample:\n")[2].splitlines()[0]
     assert f"is {scores['cramer']:.4f}" in line and f"has {prior['cramer']:.4f}" in line
     assert "skill is negative" in closing and "valid_rate" in closing and "partial run, on 6 situations" in closing
     assert f"Next: cogbench report cogapp_sample {stored.relative_to(tmp_path)}" in closing

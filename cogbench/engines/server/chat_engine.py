@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from cogbench.engines.interface import FREE_REPLY_TOKENS, Engine, Logprobs, Prompt, ReplyRequest, Sampling
+from cogbench.engines.interface import FREE_REPLY_TOKENS, CannotScore, Engine, Logprobs, Prompt, ReplyRequest, Sampling
 from cogbench.engines.server import dialects
 from cogbench.engines.server.client import Filtered, Refused, failure
-from cogbench.engines.server.ratings import GREEDY, CannotScore, FreeReply, OpenedReply, Reading, require_raw, tokens_of
+from cogbench.engines.server.ratings import GREEDY, FreeReply, OpenedReply, Reading, require_raw, tokens_of
 from cogbench.engines.server.sampler import OPEN_QUESTION, NoRoomToReply, ServerSampler
 from cogbench.engines.thinking import MARKER, opens_reasoning
 from cogbench.errors import excerpt
@@ -27,7 +27,7 @@ class ChatEngine(Engine):
     """`score` gives minus infinity throughout where a reply has no rating, and may raise CannotScore.
 
     Attributes:
-        parse, extra: the task's reading of a free reply, and the user's own parameters. Set them before scoring.
+        parse, extra: the task's reading of a free reply, and the user's own parameters.
         readings: those of the last call to `score`.
     """
 
@@ -43,6 +43,12 @@ class ChatEngine(Engine):
         if self.sampler.dialect is dialects.ANTHROPIC:
             return "Anthropic gives no log-probabilities"
         return super().why_not_score(answers)
+
+    def set_up_scoring(self, parse: Callable[[str], int | None], extra: dict[str, Any]) -> None:
+        self.parse, self.extra = parse, extra
+
+    def scored_replies(self) -> list[str | None]:
+        return [one.reply for one in self.readings]
 
     def check_scoring(self, prompts: Sequence[Prompt], opening: str, answers: Sequence[str]) -> None:
         self.sampler.check(Sampling(1, extra=self.extra))

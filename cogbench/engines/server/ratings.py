@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cogbench.engines.interface import Logprobs, ReplyRequest
+from cogbench.engines.interface import CannotScore, Logprobs, ReplyRequest
 from cogbench.engines.queries import TokenPath, without_longer_answers
 from cogbench.engines.server import dialects
 from cogbench.engines.server.client import Completion, Refused
@@ -21,10 +21,6 @@ _LLAMA_CPP_TOP_TOKENS = 200
 GREEDY: dict[str, Any] = {"temperature": 0, "logprobs": True, "top_logprobs": TOP_TOKENS}
 # No model rules a token out this firmly. A sampler does.
 _RULED_OUT = -60
-
-
-class CannotScore(Exception):
-    """Why the server's numbers would not be the model's probabilities."""
 
 
 @dataclass(frozen=True)
