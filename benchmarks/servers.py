@@ -16,7 +16,7 @@ from cogbench import Task, load_task, predict
 SLOTS = 4
 
 
-def table(gguf: Path, prompts: int = 3) -> list[str]:
+def table(gguf: Path, prompts: int = 5) -> list[str]:
     """Each time is that of a whole `predict`, with its first checks. Sampling goes second, on a warm cache.
 
     Sampling is slow, so both methods get only a few `prompts` about one situation.

@@ -16,7 +16,7 @@ def settings_of(record: Provenance, spec: TaskSpec) -> dict[str, Any]:
     """A flat dictionary, in which a nested parameter has a dotted name."""
     defaults = Settings().model_dump(include=set(_PLAIN_SETTINGS)) | _sampling_defaults(record, spec)
     defaults |= {"thinking": False, "quantization": None, "refused": [], "unverified": []}
-    defaults |= {"top_logprobs": None, "unseen_mass": None}
+    defaults |= {"top_logprobs": None}
     stored = record.to_dict()
     changed = {name: stored[name] for name in sorted(defaults) if stored.get(name, defaults[name]) != defaults[name]}
     template_args = dict(record.chat_template_args or {})

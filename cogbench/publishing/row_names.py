@@ -22,6 +22,8 @@ def remarks_on(record: Provenance, spec: TaskSpec) -> ScoreRow:
         notes.append(f"task version {record.task_version}")
     if record.backend and needs_declaration(record) and not record.trained_on:
         notes.append("training not declared")
+    if record.unseen_mass:
+        notes.append(f"unseen_mass={record.unseen_mass:g}")
     return {"settings": settings_of(record, spec), "notes": notes}
 
 

@@ -16,7 +16,7 @@ from lm_eval.models.sglang_causallms import SGLangLM
 from lm_eval.models.sglang_generate_API import SGLANGGENERATEAPI
 
 from cogbench import CogbenchError, predict, score
-from cogbench.publishing.changed_settings import described, settings_of
+from cogbench.publishing.row_names import remarks_on
 from cogbench.publishing.systems import is_same_model, provenance_of
 
 from helpers import mock_servers
@@ -252,8 +252,8 @@ def test_a_rating_outside_the_top_20_is_in_the_record_and_the_row(serve, tmp_pat
 
     made = serve(Late).run("exact", csv=TWELVE)
     assert made.values[-1] == pytest.approx(np.array([0.1, 0.25, 0, 0.5, 0]) / 0.85)
-    row = described(settings_of(provenance_of(made), study(tmp_path).spec))
-    assert {"top_logprobs=20", "unseen_mass=0.004"} <= set(row)
+    row = remarks_on(provenance_of(made), study(tmp_path).spec)
+    assert (row["settings"]["top_logprobs"], row["notes"]) == (20, ["unseen_mass=0.004"])
 
 
 def test_exact_reads_yes_and_no_and_refuses_ratings_that_may_be_several_tokens(exact, tmp_path):
