@@ -79,7 +79,10 @@ class Report:
             about |= remarks_on(provenance_of(system.aligned.predictions), task.spec)
             rows.append({"system": name, **about, **system.scores})
         warnings = [f"{name}: {note}" for name, system in self.systems.items() for note in caveats(system.scores)]
-        if not self.first.scores["partial"]:
+        if self.first.scores["partial"]:
+            covered = f"{self.first.scores['situations']:,} of {len(task.survey.situations):,} situations"
+            warnings.append(f"The paper's figures are left out, since these cover only {covered}.")
+        else:
             rows += [row for row in reported() if board_of(row["task"]) == board_of(task.name)]
         tables = [score_table("scores", "Scores", rows)]
         of_labels = label_metrics(task.survey)

@@ -248,7 +248,7 @@ def test_nothing_private_reaches_a_bundle_or_a_report(board):
     texts = [path.read_text() for path in (*board.results.glob("*/*.json"), board.folder / "out/provenance.csv")]
     texts += [json.dumps(Predictions.load(path).provenance) for path in board.results.glob("*/*.parquet")]
     assert not [word for word in ("abc123", "ada@", "ada/", "ada\\", "example.org") for text in texts if word in text]
-    assert "2.13.0+cpu" in texts[0]
+    assert any("2.13.0+cpu" in text for text in texts)
     assert "extra_body.user=[not recorded]" in (board.folder / "out/scores.csv").read_text()
 
 
