@@ -310,7 +310,7 @@ class Provenance(_AllowList, ModelRecord):
             record["chat_template_sha256"] = hashlib.sha256(template.encode()).hexdigest()
         if isinstance(arguments := stored.get("model_args"), dict):
             record["model_args"] = {name: arguments[name] for name in arguments if name not in NAMING_ARGUMENTS}
-        # Release 0.2.0 wrote this into the engine's name.
+        # Release 0.2.0 kept this only in the engine's name.
         if refused := re.findall(r"which refuses: ([\w, ]+)", str(stored.get("engine"))):
             record["refused"] = stored.get("refused") or refused[-1].split(", ")
         return record

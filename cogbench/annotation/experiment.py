@@ -39,7 +39,7 @@ class Experiment:
         self.recipe, self.rules, self.texts = recipe, Rules.read(recipe.rules), read_emotions(recipe.corpus)
         if RULES in recipe.labels:
             raise CogbenchError(f"`labels`: the name {RULES!r} is taken by the labels from the emotion. Use another.")
-        self._surveys = {source.task: load_task(source.task).survey for source in recipe.labels.values()}
+        self.surveys = {source.task: load_task(source.task).survey for source in recipe.labels.values()}
         self.labels = {name: self._read_labels(source) for name, source in recipe.labels.items()}
         self.labels[RULES] = self.rules.label(self.texts["emotion"])
         if recipe.train_on not in self.labels:
@@ -61,13 +61,13 @@ class Experiment:
     def questions(self) -> tuple[Dimension, ...]:
         """The questions that the training labels answer. There are none if the labels come from the rules."""
         source = self.recipe.labels.get(self.recipe.train_on)
-        return self._surveys[source.task].dimensions if source else ()
+        return self.surveys[source.task].dimensions if source else ()
 
     @cached_property
     def text_hashes(self) -> dict[str, str]:
         """Each text's hash, by id. A text is left out if a source of labels words it differently."""
         hashes = {str(item_id): text_hash(text) for item_id, text in self.texts["text"].items()}
-        forms = [survey.text_hashes for survey in self._surveys.values()]
+        forms = [survey.text_hashes for survey in self.surveys.values()]
         return {key: own for key, own in hashes.items() if all(form.get(key, own) == own for form in forms)}
 
     @cached_property
@@ -98,7 +98,7 @@ class Experiment:
         return self.recipe.training | {"folds": self.recipe.folds, "data": hashlib.sha256(data.encode()).hexdigest()}
 
     def _read_labels(self, source: Labels) -> pd.DataFrame:
-        survey = self._surveys[source.task]
+        survey = self.surveys[source.task]
         if survey.scale.size != 2:
             raise CogbenchError(f"`labels`: {source.task} has the scale {survey.scale}. Yes/no labels are needed.")
         if source.rater and source.rater not in survey.annotators:

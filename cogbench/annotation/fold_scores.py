@@ -14,7 +14,6 @@ from cogbench.errors import CogbenchError
 from cogbench.scoring.hard_labels import classification, confusion, left_out, tallies, yes_scores
 from cogbench.scoring.uncertainty import flattened
 from cogbench.survey import MISSING
-from cogbench.task import load_task
 
 
 def results(folds: Folds) -> dict[str, Any]:
@@ -48,7 +47,7 @@ def results(folds: Folds) -> dict[str, Any]:
             raters = None
             if (source := recipe.labels.get(name)) and not source.rater:
                 by_id = predicted.set_axis(labels.index[tested])
-                raters = left_out(load_task(source.task).survey, by_id, experiment.rules.comparable)
+                raters = left_out(experiment.surveys[source.task], by_id, experiment.rules.comparable)
             tables[APPRAISAL][name] = flattened(yes_scores(counts, list(map(str, ours)), raters))
             tables[APPRAISAL][name] |= {
                 "cells": int(counts.sum()),

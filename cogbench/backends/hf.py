@@ -90,10 +90,12 @@ def _as_loaded(lm: Any) -> list[Any]:
     """The weights and settings in memory, which may differ from any file's."""
     import torch
 
+    files = file_stamps(lm.config.name_or_path)
+
     def checksum(weights: Any) -> Any:
         """Sum the bits as integers, which is exact on every device. For offloaded or sharded weights, use the files."""
         if type(weights) is not torch.Tensor or weights.is_meta:
-            return file_stamps(lm.config.name_or_path)
+            return files
         raw = weights.flatten().view(torch.uint8)
         return int(sum(part.sum() for part in raw[: len(raw) // 4 * 4].view(torch.int32).split(2**22)))
 

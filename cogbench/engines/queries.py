@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import takewhile
 from typing import Protocol
 
 import numpy as np
 
 from cogbench.engines.interface import Logprobs
+from cogbench.engines.prefixes import shared_length
 from cogbench.engines.token_layout import TokenLayout
 from cogbench.errors import CogbenchError
 
@@ -65,7 +65,7 @@ def _split(
         shared, paths = len(tokens), tuple(map(tuple, layout.encode_bare(answers)))
     else:
         wholes = layout.encode([f"{text} {answer}" for answer in answers])
-        shared = len(list(takewhile(lambda column: len(set(column)) == 1, zip(tokens, *wholes, strict=False))))
+        shared = shared_length(tokens, *wholes)
         paths = tuple(tuple(whole[shared:]) for whole in wholes)
     if len(set(paths)) < len(paths) or not all(paths):
         raise CogbenchError(f"The model's tokenizer cannot tell the answers {', '.join(answers)} apart.")

@@ -12,16 +12,13 @@ from cogbench.engines.interface import Engine, Logprobs, Prompt
 class TextEngine(Engine):
     """`loglikelihood` scores pairs of a context and its continuation."""
 
-    loglikelihood: Callable[[list[tuple[str, str]]], list[float]] | None = None
+    loglikelihood: Callable[[list[tuple[str, str]]], list[float]]
 
     def why_not_score(self, answers: Sequence[str]) -> str | None:
-        if self.loglikelihood is None:
-            return "this back end gives no log-probabilities for a reply that is already begun"
         if any(long != short and long.startswith(short) for long in answers for short in answers):
             return 'without its tokenizer, this back end cannot tell "1" from the start of "10"'
         return super().why_not_score(answers)
 
     def score(self, prompts: Sequence[Prompt], opening: str, answers: Sequence[str]) -> Logprobs:
-        assert self.loglikelihood
         pairs = [(self.layout.text(prompt.messages, opening), f" {answer}") for prompt in prompts for answer in answers]
         return np.array(self.loglikelihood(pairs), dtype=float).reshape(len(prompts), len(answers))

@@ -1,7 +1,8 @@
 """Telling whether a model reasons before it answers, and what ends its reasoning."""
 
 import re
-from itertools import takewhile
+
+from cogbench.engines.prefixes import shared_length
 
 # Whatever a model's own markers are, an engine's replies use these.
 THINK_START, THINK_END = "<think>", "</think>"
@@ -25,8 +26,7 @@ def end_of_opened_reasoning(opened: str, before_reply: str, template: str) -> st
         return _FINAL_CHANNEL
     pieces = _pieces(opened)
     # What a finished reply does not have before it is something that the model is expected to close.
-    shared = takewhile(lambda pair: pair[0] == pair[1], zip(pieces, _pieces(before_reply), strict=False))
-    extra = pieces[len(list(shared)) :] if before_reply else []
+    extra = pieces[shared_length(pieces, _pieces(before_reply)) :] if before_reply else []
     markers = [piece for piece in extra if MARKER.fullmatch(piece)]
     if pieces and MARKER.fullmatch(last := pieces[-1]):
         return closing_marker(last) if opens_reasoning(last, is_unexplained=bool(extra)) else None

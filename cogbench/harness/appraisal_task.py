@@ -1,7 +1,6 @@
 """A cogbench task as lm-eval sees it: a document per situation, and one added request type."""
 
 import json
-import logging
 from collections.abc import Callable
 from functools import partial
 from glob import glob
@@ -26,8 +25,6 @@ from cogbench.scoring.metrics import RunKind, metrics_for
 from cogbench.secrets import allowed
 from cogbench.spec.loading import MergedYaml
 from cogbench.task import Task
-
-logger = logging.getLogger(__name__)
 
 REQUEST_TYPE = "appraise"
 

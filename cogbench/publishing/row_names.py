@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from cogbench.errors import counted
 from cogbench.provenance import Provenance
 from cogbench.publishing.bundles import builtin_task, builtin_tasks
 from cogbench.publishing.changed_settings import described, settings_of
@@ -33,7 +34,7 @@ def label(row: ScoreRow) -> str:
     if (rate := row.get("valid_rate")) is not None and (rate == 0 or reply_caveats(0, rate)):
         said.append(f"only {rate:.1%} valid answers")
     if failed := row.get("failed_cells"):
-        said.append(f"{failed:,} failed cell{'s' * (failed > 1)}")
+        said.append(counted(failed, "failed cell"))
     if not row["measured"]:
         said.append("reported")
     return f"{row['system']} ({', '.join(said)})" if said else str(row["system"])

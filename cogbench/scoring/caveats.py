@@ -15,7 +15,7 @@ def reply_caveats(failed_cells: int, rate: float | None) -> list[str]:
         f"{failed_cells:,} cells lack a valid reply, and are scored as uniform.": failed_cells,
         "The model rarely answers in the format (valid_rate), so the scores say little about it.": rate and rate < 0.1,
     }
-    return [note for note in notes if notes[note]]
+    return _that_apply(notes)
 
 
 def run_caveats(scores: dict[str, Any]) -> list[str]:
@@ -25,7 +25,7 @@ def run_caveats(scores: dict[str, Any]) -> list[str]:
         f"It was trained on {seen:,} of the task's texts, so these scores are no test of it.": seen,
         "It is calibrated, so it has learnt from the raters. That is a track of its own.": scores["calibrated"],
     }
-    return [note for note in notes if notes[note]] + reply_caveats(scores["failed_cells"], scores["valid_rate"])
+    return _that_apply(notes) + reply_caveats(scores["failed_cells"], scores["valid_rate"])
 
 
 def caveats(scores: dict[str, Any]) -> list[str]:
@@ -48,9 +48,13 @@ def caveats(scores: dict[str, Any]) -> list[str]:
             scores["cramer"] is not None and scores["skill"] is None
         ),
     }
-    return run_caveats(scores) + [note for note in notes if notes[note]]
+    return run_caveats(scores) + _that_apply(notes)
 
 
 def what_errors_count(found: dict[str, Any]) -> str:
     raters = f" and {found['raters']:,} raters" if (found["raters"] or 0) > 1 else ""
     return counted(found["situations"], "situation") + raters
+
+
+def _that_apply(notes: dict[str, Any]) -> list[str]:
+    return [note for note, applies in notes.items() if applies]

@@ -16,6 +16,7 @@ from transformers import Cache
 
 from cogbench.engines.hf.batches import padded
 from cogbench.engines.hf.hooks import cache_argument, fast_kernels, logits_only_at, without_adapter_wrapper
+from cogbench.engines.prefixes import shared_length
 from cogbench.internals.transformers import short_chunks
 
 # Reading a shorter prefix once saves less than the extra pass costs.
@@ -52,7 +53,7 @@ class ForkModel:
         # Two, so that even a single sequence shows the self-check whether the model can go on from a cache.
         heads = [sequence[: -max(unread, 2)] for sequence in sequences]
         order = sorted(range(len(heads)), key=heads.__getitem__)
-        shared = {second: _shared_length(heads[first], heads[second]) for first, second in pairwise(order)}
+        shared = {second: shared_length(heads[first], heads[second]) for first, second in pairwise(order)}
 
         def split(fork: Fork) -> Iterator[Fork]:
             groups: list[list[int]] = []
@@ -94,8 +95,3 @@ class ForkModel:
         with logits_only_at(self.model, [len(row) for row in rows], tail):
             output = self.model(input_ids=tokens, use_cache=True, **inputs)
         return output.logits[0], next(value for value in output.values() if isinstance(value, Cache))
-
-
-def _shared_length(first: list[int], second: list[int]) -> int:
-    differing = (place for place, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
-    return next(differing, min(len(first), len(second)))

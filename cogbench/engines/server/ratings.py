@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
 from cogbench.engines.interface import CannotScore, Logprobs, ReplyRequest
+from cogbench.engines.prefixes import shared_length
 from cogbench.engines.queries import TokenPath, without_longer_answers
 from cogbench.engines.server import dialects
 from cogbench.engines.server.client import Completion, Refused
@@ -103,8 +103,7 @@ class OpenedReply:
         self._server, self._is_vllm = server, server.dialect is dialects.VLLM
         self.top_tokens = TOP_TOKENS if self._is_vllm else _LLAMA_CPP_TOP_TOKENS
         wholes = [self._encode(f"{opening} {answer}") for answer in answers]
-        columns = zip(self._encode(opening), *wholes, strict=False)
-        start = wholes[0][: len(list(takewhile(lambda column: len(set(column)) == 1, columns)))]
+        start = wholes[0][: shared_length(self._encode(opening), *wholes)]
         self._paths = [tuple(whole[len(start) :]) for whole in wholes]
         stems = sorted({path[:length] for path in self._paths for length in range(len(path))}, reverse=True)
         self._texts = {stem: self._decode([*start, *stem]).lstrip() for stem in stems}
