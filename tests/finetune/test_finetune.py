@@ -87,7 +87,6 @@ def test_every_recipe_learns_its_ratings(tmp_path, encoder, name):
     train(small(name, encoder, task.path, **QUICK | ({"pooling": "mean"} if kinds else {})), tmp_path / "model")
     predictions = predict(task, EncoderLM(tmp_path / "model"))
     assert predictions.per_rater == bool(kinds)
-    print("W", name, task.score(predictions)["wasserstein"])
     assert task.score(predictions)["wasserstein"] < 1.5
     assert {weight.dtype for weight in load_file(tmp_path / "model/encoder-1/model.safetensors").values()} == {
         torch.float32

@@ -29,6 +29,7 @@ CSV = """id,rater,text,suddenness,effort
 008,b,NA,2,3
 008,c,NA,1,2
 """
+TWELVE = "id,rater,text,suddenness,effort\n" + "".join(f"{i},a,Text {i},1,2\n" for i in range(12))
 KEYS = {
     "ratings": {"file": "ratings.csv"},
     "columns": {"id": "id", "text": "text", "rater": "rater"},
