@@ -1,9 +1,11 @@
-"""The Survey: situations, dimensions, a scale, and what each rater answered."""
+"""The Survey: situations, dimensions with their options, and what each rater answered."""
 
 import hashlib
 import json
+import re
 import unicodedata
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -37,6 +39,24 @@ class Scale:
     def __str__(self) -> str:
         return f"{self.low} to {self.high}"
 
+    @classmethod
+    def holding(cls, scales: Iterable["Scale"]) -> "Scale":
+        """The scale of arrays that hold all these: their common one, or else one with as many points as the longest."""
+        distinct = set(scales)
+        return distinct.pop() if len(distinct) == 1 else cls(1, max(scale.size for scale in distinct))
+
+
+@dataclass(frozen=True)
+class Answers:
+    """What a model may answer: one of the `words` if there are any, and otherwise a rating on the scale."""
+
+    scale: Scale
+    words: tuple[str, ...] = ()
+
+    @property
+    def spellings(self) -> tuple[str, ...]:
+        return self.words or tuple(map(str, self.scale.ratings))
+
 
 @dataclass(frozen=True)
 class Option:
@@ -53,7 +73,8 @@ class Dimension:
     Attributes:
         low: the anchor, or words, at the first option. `high` is at the last option, and `middle` between the two.
         options: in the order of their points.
-        ordered: whether the options run from less to more.
+        ordered: whether the options run from less to more. Unordered ones are numbered from 1, and have no anchors.
+        slider: the range that raters could answer in, if the options are bins of it. Bins are numbered from 1.
     """
 
     name: str
@@ -61,9 +82,15 @@ class Dimension:
     low: str
     high: str
     middle: str | None = None
-    # Training knows its data by the repr of the dimensions, and learns nothing from these two.
+    # Training knows its data by the repr of the dimensions, and learns nothing from these three.
     options: tuple[Option, ...] = field(default=(), repr=False)
     ordered: bool = field(default=True, repr=False)
+    slider: Scale | None = field(default=None, repr=False)
+
+    @property
+    def scale(self) -> Scale | None:
+        """None where the options are not known, as in files from release 0.2.0."""
+        return Scale(self.options[0].value, self.options[-1].value) if self.options else None
 
 
 def text_hash(text: str) -> str:
@@ -76,10 +103,11 @@ class Survey:
     """A rating study. A *cell* is one situation on one dimension; a *response* is one rater's pass over a situation.
 
     Attributes:
+        scale: that of all dimensions. If they differ, it only says how wide the arrays are: see `scales` and `parts`.
         situations: a row per situation, indexed by id, with its `text` and any other fields for templates.
         responses: a row per response, sorted by situation: `situation` (its position) and `rater` (an id).
         profiles: a row per response, a column per thing known of its rater, and "" where it is unknown.
-        points: shape (responses, dimensions); each rating's point on the scale, or MISSING.
+        points: shape (responses, dimensions); each rating's point on its dimension's scale, or MISSING.
         notes: what the source tables hold that the survey does not.
         named_raters: whether a rater's id means the same person in every situation.
     """
@@ -101,7 +129,8 @@ class Survey:
 
     def __repr__(self) -> str:
         sizes = {"situation": len(self.situations), "dimension": len(self.dimensions), "rating": self.counts.sum()}
-        return f"<Survey: {', '.join(counted(size, noun) for noun, size in sizes.items())} from {self.scale}>"
+        on = f"from {self.scale}" if self.is_one_scale else f"on {counted(len(self.part_dimensions), 'set')} of options"
+        return f"<Survey: {', '.join(counted(size, noun) for noun, size in sizes.items())} {on}>"
 
     def require_ratings(self) -> None:
         if self.responses.empty:
@@ -110,6 +139,57 @@ class Survey:
     @property
     def dimension_names(self) -> list[str]:
         return [dimension.name for dimension in self.dimensions]
+
+    @property
+    def scales(self) -> list[Scale]:
+        """Each dimension's own."""
+        return [dimension.scale or self.scale for dimension in self.dimensions]
+
+    @cached_property
+    def offered(self) -> NDArray[np.bool_]:
+        """Shape (dimensions, scale points): the points that each dimension has. Arrays hold 0 at the others."""
+        return np.arange(self.scale.size) < np.array([scale.size for scale in self.scales])[:, None]
+
+    @property
+    def is_ordered(self) -> bool:
+        return all(dimension.ordered for dimension in self.dimensions)
+
+    @property
+    def is_one_scale(self) -> bool:
+        return self.is_ordered and len(self.part_dimensions) == 1
+
+    @cached_property
+    def part_dimensions(self) -> dict[str, list[int]]:
+        """The positions of the dimensions that share each scale, or each list of unordered options, by its name.
+
+        A scale is named like 1to7, a slider like 0to100_5bins, and unordered options after their first dimension.
+        """
+        groups: dict[object, tuple[str, list[int]]] = {}
+        for position, (one, scale) in enumerate(zip(self.dimensions, self.scales, strict=True)):
+            ends = one.slider or scale
+            name = f"{ends.low}to{ends.high}" + f"_{scale.size}bins" * bool(one.slider)
+            key, name = (name, name) if one.ordered else (one.options, re.sub(r"\W", "_", one.name))
+            groups.setdefault(key, (name, []))[1].append(position)
+        names = [name for name, _ in groups.values()]
+        return {f"{name}_{own[0] + 1}" if names.count(name) > 1 else name: own for name, own in groups.values()}
+
+    @property
+    def parts(self) -> dict[str, Self]:
+        """The survey, split by `part_dimensions`. Each part has one set of options, and all the responses."""
+        return self._parts if len(self.part_dimensions) > 1 else dict.fromkeys(self.part_dimensions, self)
+
+    @cached_property
+    def _parts(self) -> dict[str, Self]:
+        scales = self.scales
+        return {
+            name: replace(
+                self,
+                scale=scales[own[0]],
+                dimensions=tuple(self.dimensions[i] for i in own),
+                points=self.points[:, own],
+            )
+            for name, own in self.part_dimensions.items()
+        }
 
     @cached_property
     def counts(self) -> NDArray[np.int64]:

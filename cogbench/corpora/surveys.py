@@ -23,13 +23,13 @@ _RATER_COLUMN = "(rater)"
 
 
 def read_survey(spec: TaskSpec, *, offline: bool = False) -> Survey:
-    columns, scale = spec.columns, Scale(spec.scale.min, spec.scale.max)
+    columns, scales = spec.columns, [own.ratings for own in spec.dimension_specs.values()]
     rows = _read_ratings(spec, offline)
     notes, dimensions = list(rows.notes), read_dimensions(spec, offline=offline)
     _check_size(rows, spec)
     whole_table = rows
     layout = _long_ratings if columns.dimension else _rater_columns if columns.raters else _wide_ratings
-    key = AnswerKey(spec, scale, dimensions)
+    key = AnswerKey(spec, dimensions)
     rows, dimension, points = layout(rows, spec, key, notes)
     notes += filter(None, [key.note])
     if columns.raters:
@@ -56,14 +56,15 @@ def read_survey(spec: TaskSpec, *, offline: bool = False) -> Survey:
         name = list(spec.dimensions)[empty]
         raise CogbenchError(f"{rows.source} has no rating of {name!r}. Remove it from the task's `dimensions`.")
     reverse = np.array([own.reverse for own in spec.dimension_specs.values()])
-    grid = np.where(reverse & (grid != MISSING), scale.size - 1 - grid, grid)
+    last = np.array([scale.size - 1 for scale in scales], dtype=np.int8)
+    grid = np.where(reverse & (grid != MISSING), last - grid, grid)
 
     for what, names in {"ids": ids, "raters": responses["rater"].unique()}.items():
         spellings = pd.Series(names, dtype=object)
         if len(alike := spellings[spellings.map(_id_spelling).duplicated(keep=False)]):
             _warn(rows, notes, f"These {what} are nearly equal, and count as different: {listing(alike, 6)}.")
     return Survey(
-        scale=scale,
+        scale=Scale.holding(scales),
         dimensions=dimensions,
         situations=situations,
         responses=responses,

@@ -1,9 +1,13 @@
 """Each dimension's wording: from the YAML, a questionnaire file or the known statements, in that order."""
 
+from itertools import pairwise
+
+import numpy as np
+
 from cogbench.errors import CogbenchError, listing
-from cogbench.spec.schema import PLACEHOLDER, Questions, TaskSpec
+from cogbench.spec.schema import PLACEHOLDER, DimensionSpec, Questions, ScaleSpec, TaskSpec
 from cogbench.spec.yaml_files import known_statements
-from cogbench.survey import Dimension, Option
+from cogbench.survey import Dimension, Option, Scale
 from cogbench.tables.reading import first_true, read_lines, read_table
 from cogbench.tables.values import folded
 
@@ -16,18 +20,26 @@ def known_statement(name: str) -> str | None:
 
 def read_dimensions(spec: TaskSpec, *, offline: bool) -> tuple[Dimension, ...]:
     from_file = _read_questions(spec.questions, list(spec.dimensions), offline) if spec.questions else {}
-    labels = spec.scale.labels or ["Not at all", "Extremely"]
-    anchors = {"low": spec.scale.low or labels[0], "high": spec.scale.high or labels[-1]}
-    wordings = {
-        name: {"statement": known_statement(name) or PLACEHOLDER}
-        | anchors
-        | from_file.get(name, {})
-        | own.model_dump(include=set(_WORDING), exclude_none=True)
-        for name, own in spec.dimension_specs.items()
-    }
-    ratings = range(spec.scale.min, spec.scale.max + 1)
-    options = tuple(map(Option, ratings, labels) if spec.scale.labels else map(Option, ratings))
-    return tuple(Dimension(name, **wording, options=options, ordered=True) for name, wording in wordings.items())
+    return tuple(_dimension(name, own, from_file.get(name, {})) for name, own in spec.dimension_specs.items())
+
+
+def _dimension(name: str, own: DimensionSpec, from_file: dict[str, str]) -> Dimension:
+    wording = {"statement": known_statement(name) or PLACEHOLDER}
+    wording |= from_file | own.model_dump(include=set(_WORDING), exclude_none=True)
+    scale, ratings = own.scale, own.ratings.ratings
+    labels = _bin_labels(scale) if scale and scale.bins else own.labels
+    options = tuple(map(Option, ratings, labels) if labels else map(Option, ratings))
+    if not scale:
+        return Dimension(name, wording["statement"], "", "", options=options, ordered=False)
+    ends = scale.labels or ["Not at all", "Extremely"]
+    wording = {"low": scale.low or ends[0], "high": scale.high or ends[-1]} | wording
+    slider = Scale(scale.min, scale.max) if scale.bins else None
+    return Dimension(name, **wording, options=options, ordered=True, slider=slider)
+
+
+def _bin_labels(slider: ScaleSpec) -> list[str]:
+    *inner, top = (f"{edge:z.10g}" for edge in np.linspace(slider.min, slider.max, slider.ratings.size + 1).round(2))
+    return [*(f"{start} to under {end}" for start, end in pairwise(inner)), f"{inner[-1]} to {top}"]
 
 
 def _read_questions(table: Questions, names: list[str], offline: bool) -> dict[str, dict[str, str]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,9 @@ from cogbench.prompting.templates import Message, Template
 from cogbench.resources import PROMPTS
 from cogbench.spec.schema import PLACEHOLDER, TaskSpec
 from cogbench.survey import MISSING, Dimension, Survey
+
+# For a study whose questions are not appraisals of the writer's feelings.
+NEUTRAL_TEMPLATE = "neutral.j2"
 
 
 @dataclass(frozen=True)
@@ -59,12 +63,10 @@ class Questionnaire:
             raise CogbenchError(
                 "`profile` asks for profiles, but nothing is known of any rater. Check `columns.profile`."
             )
-        self.template = Template(spec.template or PROMPTS / _default_template(survey))
-        self._constants: dict[str, Any] = {"scale": survey.scale, "method": spec.method, "label": spec.rating_label}
-        self._constants["words"] = spec.answer_words
-        answer_format = Template(PROMPTS / "formats" / f"{'words' if spec.answer_words else spec.method}.j2")
-        self._constants["answer_format"] = answer_format.text(self._constants)
+        self.template = Template(spec.template or PROMPTS / _default_template(spec, survey))
+        self._of_dimension = _dimension_variables(spec, survey)
         self._check_template()
+        self._check_options()
         if spec.profile:
             columns = survey.profiles.columns.tolist()
             profiles.check_used(spec.profile, columns, [column for column in columns if self._reads(column)])
@@ -123,11 +125,9 @@ class Questionnaire:
 
     def _variables(self, situation: int, dimension: Dimension, response: int | None) -> dict[str, Any]:
         return {
-            **self._constants,
+            **self._of_dimension[dimension.name],
             "text": self._situations[situation]["text"],
             "situation": self._situations[situation],
-            "statement": dimension.statement,
-            "dimension": dimension,
             "profile": "" if response is None else self._descriptions[response],
             "rater": {} if response is None else self._profiles[response],
         }
@@ -151,8 +151,58 @@ class Questionnaire:
                     f"{self.template.path} never shows {{{{ {name} }}}}, which this task needs. Add it."
                 )
 
+    def _check_options(self) -> None:
+        """The model must be told every option that it cannot guess, and no order where there is none."""
+        for dimension in self._survey.dimensions:
+            if dimension.ordered and not dimension.slider:
+                continue
+            variables = self._variables(0, dimension, 0 if self._per_rater else None)
+            messages = self.template.messages(variables)
+            shown = "\n".join(message["content"] for message in messages)
+            # A bin can be described in many ways, so a slider's prompt need only depend on its options.
+            blind = variables | {"answer_format": "?", "dimension": replace(dimension, options=dimension.options[::-1])}
+            is_listed = all(str(option.label) in shown for option in dimension.options)
+            if not (is_listed or (dimension.slider and self.template.messages(blind) != messages)):
+                raise CogbenchError(
+                    f"{self.template.path} does not list the options of {dimension.name}. "
+                    "Show {{ answer_format }}, or each `label` in `dimension.options`."
+                )
+            with_anchors = variables | {"dimension": replace(dimension, low="?", high="?")}
+            if not dimension.ordered and self.template.messages(with_anchors) != messages:
+                raise CogbenchError(
+                    f"{self.template.path} shows the ends of a scale, and the `choices` of {dimension.name} have no "
+                    f"order. Use `template: {NEUTRAL_TEMPLATE}`, or show the ends only if `dimension.ordered`."
+                )
 
-def _default_template(survey: Survey) -> str:
-    """The paper's prompt gives one pair of anchors before the text, so other anchors need the second template."""
+
+def _dimension_variables(spec: TaskSpec, survey: Survey) -> dict[str, dict[str, Any]]:
+    """What a template is told of each dimension, by its name."""
+    answers, specs, template = spec.answers, spec.dimension_specs, cache(Template)
+    options = {(one.low, one.middle, one.high, one.options, answers[one.name]) for one in survey.dimensions}
+    variables = {}
+    for dimension in survey.dimensions:
+        words, scale = answers[dimension.name].words, specs[dimension.name].scale
+        own: dict[str, Any] = {
+            "method": spec.method,
+            "label": spec.rating_label,
+            "same_options": len(options) == 1,
+            "statement": dimension.statement,
+            "dimension": dimension,
+            "scale": answers[dimension.name].scale,
+            "words": list(words) or None,
+        }
+        formats = [("words" if dimension.ordered else "choices") if words else spec.method]
+        if not words and (not scale or scale.bins or scale.answer_in_words):
+            formats.insert(0, "numbers")
+        own["answer_format"] = " ".join(template(PROMPTS / "formats" / f"{name}.j2").text(own) for name in formats)
+        variables[dimension.name] = own
+    return variables
+
+
+def _default_template(spec: TaskSpec, survey: Survey) -> str:
+    """The paper's prompt is for one scale. It gives the anchors before the text, so they must be the same too."""
+    has_own_options = any(own and (own.scale or own.choices) for own in spec.dimensions.values())
+    if has_own_options or survey.dimensions[0].slider:
+        return NEUTRAL_TEMPLATE
     anchors = {(dimension.low, dimension.middle, dimension.high) for dimension in survey.dimensions}
     return "zhou2025.j2" if len(anchors) == 1 and survey.dimensions[0].middle is None else "anchored.j2"

@@ -24,7 +24,7 @@ def journal_key(task: Task, model: ModelRecord, predictor: Predictor, settings: 
     """Hash the model, method and settings. A stored result is reused only under the same hash."""
     spec = task.spec
     extra = {name: value for name, value in settings.extra_body.items() if not is_secret(name)}
-    asking = [__version__, spec.metadata.version, spec.method, spec.scale.model_dump(), spec.rating_label, repr(extra)]
+    asking = [__version__, spec.metadata.version, spec.method, repr(spec.answers), spec.rating_label, repr(extra)]
     return json_hash([model.model_sha256, model.revision, predictor.settings_in_effect(), asking])
 
 

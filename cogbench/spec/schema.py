@@ -5,10 +5,16 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
+from cogbench.errors import listing
+from cogbench.survey import Answers, Scale
+
 MAX_SCALE_POINTS = 11
+MAX_CHOICES = 30
 PLACEHOLDER = "FILL IN"
 
 MethodName = Literal["exact", "sampled", "avgconf", "pairrank", "verbalized"]
+# Their replies are lists of numbers, so the prompt gives each option in words a number.
+NUMBERED_METHODS = ("avgconf", "pairrank", "verbalized")
 
 
 def _name_map(value: Any) -> Any:
@@ -150,7 +156,7 @@ class Columns(YamlKeys):
 
 
 class ScaleSpec(YamlKeys):
-    """Whole numbers from `min` to `max`."""
+    """Whole numbers from `min` to `max` or, with `bins`, a slider."""
 
     min: int
     max: int
@@ -162,6 +168,12 @@ class ScaleSpec(YamlKeys):
     """The words of every point, lowest first, for answers that are stored as words."""
     answer_in_words: bool = False
     """Whether the model answers with one of the `labels`, such as Yes, and not with a number."""
+    bins: int | None = Field(default=None, ge=2, le=MAX_SCALE_POINTS)
+    """For a slider, on which any number from `min` to `max` is an answer: how many equal bins to cut it into."""
+
+    @property
+    def ratings(self) -> Scale:
+        return Scale(1, self.bins) if self.bins else Scale(self.min, self.max)
 
     @model_validator(mode="after")
     def _is_supported(self) -> Self:
@@ -170,16 +182,26 @@ class ScaleSpec(YamlKeys):
             raise ValueError(
                 "`min` is the lower number. For answers that run the other way, set a dimension's `reverse`"
             )
-        if not 2 <= size <= MAX_SCALE_POINTS:
+        if self.bins and (size < 2 or self.labels):
+            raise ValueError("a slider, which has `bins`, needs a `max` above its `min`, and takes no `labels`")
+        if not self.bins and not 2 <= size <= MAX_SCALE_POINTS:
             raise ValueError(
                 f"a scale has 2 to {MAX_SCALE_POINTS} points, and {self.min} to {self.max} does not. "
-                "Use `recode` to map finer answers onto such a scale"
+                "Cut a slider into `bins`, or use `recode` to map finer answers onto such a scale"
             )
         if self.labels and not len(self.labels) == len({label.casefold() for label in self.labels}) == size:
             raise ValueError(f"`labels` needs {size} different labels, one for each point")
         if self.answer_in_words and not self.labels:
             raise ValueError("`answer_in_words` needs `labels`")
         return self
+
+
+def _spelt_out(scale: Any) -> Any:
+    is_yes_no = isinstance(scale, str) and scale.lower() == "yes/no"
+    return {"min": 0, "max": 1, "labels": ["No", "Yes"], "answer_in_words": True} if is_yes_no else scale
+
+
+ScaleKey = Annotated[ScaleSpec, BeforeValidator(_spelt_out, json_schema_input_type=ScaleSpec | Literal["yes/no"])]
 
 
 class DimensionSpec(YamlKeys):
@@ -193,6 +215,38 @@ class DimensionSpec(YamlKeys):
     low: str | None = None
     middle: str | None = None
     high: str | None = None
+    scale: ScaleKey | None = None
+    """Its own scale, in place of the task's."""
+    choices: NameMap | None = None
+    """Unordered options, of which a rater picks one: a list, or `stored answer: option`."""
+    recode: dict[str, int | None] | None = None
+    """In place of the task's `recode`, which applies only to the task's scale."""
+    missing: Words | None = None
+    """In place of the task's `missing`."""
+
+    @property
+    def labels(self) -> list[str]:
+        """The words of every option, if they have any."""
+        return (self.scale.labels or []) if self.scale else list(dict.fromkeys((self.choices or {}).values()))
+
+    @property
+    def ratings(self) -> Scale:
+        return self.scale.ratings if self.scale else Scale(1, len(self.labels))
+
+    @model_validator(mode="after")
+    def _has_sound_choices(self) -> Self:
+        if self.choices is None:
+            return self
+        if others := [key for key in ("scale", "reverse", "low", "middle", "high", "recode") if getattr(self, key)]:
+            raise ValueError(
+                f"`choices` have no order, and take no `{others[0]}`. For ordered words, use `scale.labels`"
+            )
+        if not 2 <= len(self.labels) <= MAX_CHOICES:
+            raise ValueError(f"`choices` lists 2 to {MAX_CHOICES} options, and not {len(self.labels)}")
+        for names in (self.labels, list(self.choices)):
+            if len({" ".join(name.casefold().split()) for name in names} - {""}) < len(names):
+                raise ValueError("`choices` must not be empty, and must differ in more than letter case or blanks")
+        return self
 
 
 class Settings(YamlKeys):
@@ -244,7 +298,8 @@ class TaskSpec(YamlKeys):
     texts: Texts | None = None
     questions: Questions | None = None
     columns: Columns
-    scale: ScaleSpec
+    scale: ScaleKey | None = None
+    """Of every dimension that has no `scale` or `choices` of its own. `yes/no` is short for No and Yes, in words."""
     dimensions: dict[str, DimensionSpec | None] = Field(min_length=1)
     """By name. A list of names will do where none has keys of its own."""
     recode: dict[str, int | None] = {}
@@ -258,8 +313,8 @@ class TaskSpec(YamlKeys):
     """Prompt once per rater, with these sentences: demo, traits, or any name in `columns.profile`."""
     template: Path | None = None
     """A Jinja file, relative to this YAML."""
-    rating_label: str = "Rating"
-    """The word before the colon in a reply."""
+    rating_label: str = Field(default="", validate_default=True)
+    """The word before the colon in a reply: "Rating" or, if a dimension has words of its own to answer in, "Answer"."""
     show_kappas: bool = True
     """Whether lm-eval's table has a row of Cohen's kappa for each annotator. `cogbench score` always has."""
     generation_kwargs: Settings = Settings()
@@ -275,16 +330,45 @@ class TaskSpec(YamlKeys):
     def _lower_case_kinds(cls, kinds: list[str]) -> list[str]:
         return [kind.lower() for kind in kinds]
 
+    @field_validator("dimensions")
+    @classmethod
+    def _have_options(cls, dimensions: dict[str, DimensionSpec | None], info: ValidationInfo) -> Any:
+        without = [name for name, own in dimensions.items() if not (own and (own.scale or own.choices))]
+        if without and "scale" in info.data and not info.data["scale"]:
+            raise ValueError(
+                f"the key `scale` is missing. Add it, or give a `scale` or `choices` to {listing(without)}"
+            )
+        return dimensions
+
     @field_validator("method")
     @classmethod
-    def _suits_the_answers(cls, method: str, info: ValidationInfo) -> str:
-        if method not in ("exact", "sampled") and "scale" in info.data and info.data["scale"].answer_in_words:
-            raise ValueError("answers in words work with `exact` and `sampled` only")
+    def _suits_the_options(cls, method: str, info: ValidationInfo) -> str:
+        for name, own in info.data.get("dimensions", {}).items():
+            if method == "pairrank" and own and own.ratings.size > MAX_SCALE_POINTS:
+                raise ValueError(
+                    f"`pairrank` ranks at most {MAX_SCALE_POINTS} options, and {name} has {own.ratings.size}. "
+                    "Use another method"
+                )
         return method
+
+    @field_validator("rating_label")
+    @classmethod
+    def _default_label(cls, label: str, info: ValidationInfo) -> str:
+        dimensions = filter(None, info.data.get("dimensions", {}).values())
+        return label or ("Answer" if any(map(_is_in_words, dimensions)) else "Rating")
 
     @property
     def answer_words(self) -> list[str] | None:
-        return self.scale.labels if self.scale.answer_in_words else None
+        return list(next(iter(self.answers.values())).words) or None
+
+    @property
+    def answers(self) -> dict[str, Answers]:
+        """What the model may answer, by dimension."""
+        takes_words = self.method not in NUMBERED_METHODS
+        return {
+            name: Answers(own.ratings, tuple(own.labels) if takes_words and _is_in_words(own) else ())
+            for name, own in self.dimension_specs.items()
+        }
 
     @property
     def tables(self) -> list[TableSource]:
@@ -292,4 +376,14 @@ class TaskSpec(YamlKeys):
 
     @property
     def dimension_specs(self) -> dict[str, DimensionSpec]:
-        return {name: spec or DimensionSpec() for name, spec in self.dimensions.items()}
+        """Each dimension's keys, with the task's `scale`, `recode` and `missing` where it has none of its own."""
+        return {name: self._completed(own or DimensionSpec()) for name, own in self.dimensions.items()}
+
+    def _completed(self, own: DimensionSpec) -> DimensionSpec:
+        of_scale = {} if own.scale or own.choices else {"scale": self.scale, "recode": self.recode}
+        defaults: dict[str, Any] = {"missing": self.missing, **of_scale}
+        return own.model_copy(update={key: value for key, value in defaults.items() if getattr(own, key) is None})
+
+
+def _is_in_words(dimension: DimensionSpec) -> bool:
+    return bool(dimension.choices or (dimension.scale and dimension.scale.answer_in_words))

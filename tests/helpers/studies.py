@@ -163,3 +163,35 @@ def noisy_run(task, per_rater=False, seed=0):
         rows = rows.merge(raters[["item_id", "rater"]])
     values = np.random.default_rng(seed).dirichlet(np.ones(survey.scale.size), len(rows))
     return Predictions(survey.scale, rows, values).tied_to(survey)
+
+
+AGREEMENT = ["Strongly disagree", "Disagree", "Rather disagree", "Neither", "Rather agree", "Agree", "Strongly agree"]
+EMOTIONS = ["sad", "sadness", "shame", "joy"]
+KINDS = {
+    "sudden": {"statement": "It was sudden."},
+    "emotion": {"statement": "Which emotion?", "choices": EMOTIONS},
+    "intensity": {"statement": "How intense?", "scale": {"min": 0, "max": 100, "bins": 5}},
+    "fair": {"statement": "It was fair."},
+    "blame": {"statement": "Is someone to blame?", "scale": "yes/no"},
+}
+
+
+def mixed_table(situations=12, raters=4, seed=0):
+    """Answers to `KINDS`. Raters tend to agree, and a tenth of the answers are missing."""
+    random = np.random.default_rng(seed)
+    table = pd.MultiIndex.from_product([range(situations), range(raters)], names=["id", "rater"]).to_frame(index=False)
+    table["text"], table["age"] = [f"Story {i}." for i in table["id"]], 20 + table["rater"]
+    answers = [AGREEMENT, EMOTIONS, range(101), AGREEMENT, ["No", "Yes"]]
+    for name, options in zip(KINDS, answers, strict=True):
+        level = (random.random(situations).repeat(raters) + random.normal(0, 0.15, len(table))).clip(0, 0.999)
+        table[name] = np.array(options, dtype=str)[(level * len(options)).astype(int)]
+        table.loc[random.random(len(table)) < 0.1, name] = ""
+    return table
+
+
+def mixed_study(folder, table=None, dimensions=KINDS, **keys):
+    """Every kind of question. `dimensions` may be a list of names in `KINDS`."""
+    table = mixed_table() if table is None else table
+    dimensions = dimensions if isinstance(dimensions, dict) else {name: KINDS[name] for name in dimensions}
+    keys = {"scale": {"min": 1, "max": 7, "labels": AGREEMENT}, "dimensions": dimensions} | keys
+    return study(folder, table.to_csv(index=False), **keys)
