@@ -21,7 +21,7 @@ from cogbench.finetune.recipe import Recipe
 from cogbench.scoring.cell_scores import at_temperature
 from cogbench.survey import Dimension, Scale
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CONFIG_FILE = "cogbench.json"
 
 
@@ -69,8 +69,8 @@ class Checkpoint:
             raise CogbenchError(f"There is no device {device!r} here. Use cpu, cuda or cuda:N.") from None
         try:
             self._members = [
-                Network.load(member_folder(folder, number), self.config.recipe, self.config.shape).to(self.device)
-                for number in range(len(self.config.recipe.encoder))
+                Network.load(member_folder(folder, number), base, self.config.recipe, self.config.shape).to(self.device)
+                for number, base in enumerate(self.config.recipe.encoder)
             ]
         except (OSError, ValueError, RuntimeError, SafetensorError) as error:
             raise CogbenchError(f"{folder} is not whole ({error}). Copy it again.") from None

@@ -175,8 +175,7 @@ def fit(
     Training goes on from the last checkpoint in `folder`, if there is one. Without validation examples, the network
     stays as the last epoch left it, and nothing is written.
     """
-    if network.recipe.trained_layers:
-        network.freeze_below(network.recipe.trained_layers)
+    network.choose_trained_weights()
     arguments = training_arguments(network, folder, seed, validated=bool(validation))
     use_at_most_one_gpu(arguments)
     trainer = AppraisalTrainer(network, train, validation, arguments)

@@ -7,16 +7,19 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
-from safetensors.torch import load_model, save_model
+from huggingface_hub import hf_hub_download
+from safetensors.torch import load_file, load_model, save_file, save_model
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from cogbench.errors import CogbenchError
+from cogbench.finetune import adapter
 from cogbench.finetune.objectives import build_head
 from cogbench.finetune.recipe import Recipe
 
 _LONGEST_WINDOW = 512
 _MOST_HALVINGS = 10
+_WHOLE_FILE, _ADAPTER_FILE = "model.safetensors", "adapter.safetensors"
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,20 @@ def saving_to(folder: Path) -> Iterator[None]:
         ) from None
 
 
+def _source(name: str) -> dict[str, Any]:
+    """The arguments of `from_pretrained` for a folder, a model on the hub, or NAME@REVISION."""
+    place, _, revision = (name, "", "") if Path(name).exists() else name.partition("@")
+    return {"pretrained_model_name_or_path": place, "revision": revision or "main"}
+
+
+def pinned(name: str) -> str:
+    """A model on the hub as NAME@COMMIT. A folder stays as it is."""
+    if Path(name).exists():
+        return name
+    place, revision = _source(name).values()
+    return f"{place}@{Path(hf_hub_download(place, 'config.json', revision=revision)).parent.name}"
+
+
 class Network(nn.Module):
     def __init__(self, encoder: Any, tokenizer: Any, recipe: Recipe, shape: Shape) -> None:
         super().__init__()
@@ -74,7 +91,8 @@ class Network(nn.Module):
     @staticmethod
     def check_loadable(name: str) -> None:
         try:
-            config, tokenizer = AutoConfig.from_pretrained(name), AutoTokenizer.from_pretrained(name)
+            config = AutoConfig.from_pretrained(**_source(name))
+            tokenizer = AutoTokenizer.from_pretrained(**_source(name))
         except (OSError, ValueError) as error:
             raise CogbenchError(f"Cannot load the encoder {name!r}: {error}") from None
         if config.is_encoder_decoder or tokenizer.pad_token is None:
@@ -85,32 +103,53 @@ class Network(nn.Module):
         try:
             # transformers would keep a checkpoint's half precision, in which AdamW's small steps vanish or overflow.
             # On a GPU it would also fetch kernels from the hub, and stop where a cluster is offline.
-            encoder = AutoModel.from_pretrained(name, dtype=torch.float32, use_kernels=False)
+            encoder = AutoModel.from_pretrained(**_source(name), dtype=torch.float32, use_kernels=False)
+            tokenizer = AutoTokenizer.from_pretrained(**_source(name))
         except (OSError, ValueError) as error:
             raise CogbenchError(f"Cannot load the weights of {name!r}: {error}") from None
-        return cls(encoder, AutoTokenizer.from_pretrained(name), recipe, shape)
+        return cls(encoder, tokenizer, recipe, shape)
 
     @classmethod
-    def load(cls, folder: Path, recipe: Recipe, shape: Shape) -> Self:
+    def load(cls, folder: Path, base: str, recipe: Recipe, shape: Shape) -> Self:
+        """`base` names the encoder that was trained, which is needed only if the folder holds an adapter."""
+        if recipe.adapter_rank and not (folder / "config.json").exists():
+            trained, network = load_file(folder / _ADAPTER_FILE), cls.pretrained(base, recipe, shape)
+            adapter.merge(network, trained)
+            return network.eval()
         encoder = AutoModel.from_config(AutoConfig.from_pretrained(folder), dtype=torch.float32)
         network = cls(encoder, AutoTokenizer.from_pretrained(folder), recipe, shape)
-        load_model(network, folder / "model.safetensors")
+        load_model(network, folder / _WHOLE_FILE)
         return network.eval()
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, base: str) -> None:
+        """Adapters are merged first. They are stored alone if `base` is on the hub, since a folder may move."""
+        if self.recipe.adapter_rank:
+            trained = adapter.remove_adapters(self)
+            adapter.merge(self, trained)
         with saving_to(folder):
-            self.encoder.config.save_pretrained(folder)
-            self.tokenizer.save_pretrained(folder)
-            save_model(self, str(folder / "model.safetensors"))
+            if self.recipe.adapter_rank and not Path(base).exists():
+                folder.mkdir(exist_ok=True)
+                save_file(trained, folder / _ADAPTER_FILE)
+            else:
+                self.encoder.config.save_pretrained(folder)
+                self.tokenizer.save_pretrained(folder)
+                save_model(self, str(folder / _WHOLE_FILE))
 
-    def freeze_below(self, layers: int) -> None:
-        """Freeze all of the encoder but its top `layers` layers."""
+    def choose_trained_weights(self) -> None:
+        """Freeze all of the encoder but what the recipe trains: its top layers, or adapters on them."""
+        layers, rank = self.recipe.trained_layers, self.recipe.adapter_rank
+        if not layers and not rank:
+            return
         depth = self.encoder.config.num_hidden_layers
         stack = next(one for one in self.encoder.modules() if isinstance(one, nn.ModuleList) and len(one) in (depth, 1))
+        top = stack[-(layers or depth) :]
+        if rank:
+            adapter.add_adapters(self.encoder, top, rank)
+            return
         # Weights that all layers share, such as DeBERTa's positions, would draw gradients through the frozen ones.
-        frozen = self.encoder if layers < len(stack) else getattr(self.encoder, "embeddings", nn.Identity())
+        frozen = self.encoder if len(top) < len(stack) else getattr(self.encoder, "embeddings", nn.Identity())
         frozen.requires_grad_(False)
-        stack[-layers:].requires_grad_(True)
+        top.requires_grad_(True)
 
     def windows(self, texts: Sequence[str], profiles: Sequence[str]) -> list[Window]:
         """A text that is too long for one window gets several, which overlap by a quarter."""

@@ -44,7 +44,7 @@ class Recipe(YamlKeys):
     description: str = ""
     data: Data
     encoder: Words = Field(min_length=1)
-    """A model on the hub, or a folder. Several make an ensemble."""
+    """A model on the hub, with an optional @REVISION, or a folder. Several make an ensemble."""
     architecture: Literal["one_pass", "per_statement"] = "one_pass"
     pooling: Literal["first", "mean"] = "mean"
     objective: Literal["lsm", "lsm_bimodal", "vae", "proper", "log"] = "proper"
@@ -62,6 +62,8 @@ class Recipe(YamlKeys):
     weight_decay: float = Field(default=0.01, ge=0)
     trained_layers: int | None = Field(default=None, ge=1)
     """Train only this many of the top layers, and not the embeddings."""
+    adapter_rank: int | None = Field(default=None, ge=1)
+    """Train low-rank adapters (LoRA) of this rank, and leave the encoder's own weights as they are."""
     group_by_length: bool = True
     select: Literal["mse", "rps"] = "rps"
     """The validation score that picks the epoch."""

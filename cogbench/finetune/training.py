@@ -17,7 +17,7 @@ from cogbench.finetune.checkpoint import CONFIG_FILE, CheckpointInfo, member_fol
 from cogbench.finetune.inference import distributions_of, fit_temperature, validation_scores
 from cogbench.finetune.loop import fit
 from cogbench.finetune.model_card import model_card
-from cogbench.finetune.network import Network, Shape
+from cogbench.finetune.network import Network, Shape, pinned
 from cogbench.finetune.recipe import Recipe
 from cogbench.finetune.splits import Splits, load_splits
 from cogbench.outputs import Outputs, claim_folder
@@ -40,6 +40,8 @@ def train(recipe: Recipe, folder: Path) -> CheckpointInfo | None:
         splits = load_splits(recipe)
         for encoder in recipe.encoder:
             Network.check_loadable(encoder)
+        if recipe.adapter_rank:  # An adapter fits only the very weights that it was trained on.
+            recipe = recipe.model_copy(update={"encoder": [*map(pinned, recipe.encoder)]})
         # The number of processes multiplies the batch size.
         team = f" on {processes.num_processes}" * (processes.num_processes > 1)
         _claim(folder, recipe.model_dump_json() + splits.fingerprint + team)
@@ -55,7 +57,7 @@ def train(recipe: Recipe, folder: Path) -> CheckpointInfo | None:
         epochs = fit(network, splits.train, splits.validation, checkpoints, recipe.seed + number)
         processes.wait_for_everyone()
         if processes.is_main_process:
-            network.save(member_folder(folder, number))
+            network.save(member_folder(folder, number), encoder)
             probabilities = distributions_of(network.eval(), splits.validation)
             write_text(record, json.dumps({"epochs": epochs, "probabilities": probabilities.tolist()}))
             shutil.rmtree(checkpoints)
