@@ -161,10 +161,18 @@ def always_include(manager_class: Any, folder: Path) -> None:
         if bound.arguments.get("include_defaults", True) and folder not in (Path(path).resolve() for path in paths):
             # First, so that a user's task of the same name wins.
             bound.arguments["include_path"] = [folder, *paths]
+            # Reading lm-eval's own thousands of task files takes seconds.
+            bound.arguments["include_defaults"] = bool(paths) or not _command_runs_only_tasks_in(folder)
         initialise(*bound.args, **bound.kwargs)
         manager.include_path = given
 
     manager_class.__init__ = initialise_with_folder
+
+
+def _command_runs_only_tasks_in(folder: Path) -> bool:
+    tasks = getattr(_locals_of("lm_eval._cli.run", "_execute").get("cfg"), "tasks", None) or []
+    names = {name for task in ([tasks] if isinstance(tasks, str) else tasks) for name in str(task).split(",")}
+    return bool(names) and names <= {path.stem for path in folder.rglob("*.yaml")}
 
 
 def let_wandb_log_groups() -> None:

@@ -26,11 +26,22 @@ def test_onednn_computes_a_linear_layer(bias):
     torch.testing.assert_close(outputs, layer(inputs))
 
 
-@pytest.mark.parametrize(("capability", "device"), [("AVX512", "cpu"), ("AVX2", "cpu"), ("AVX512", "cuda")])
-def test_onednn_is_used_only_where_it_pays(monkeypatch, capability, device):
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this PyTorch has no oneDNN")
+@pytest.mark.parametrize(
+    ("capability", "device", "rows", "pays"),
+    [
+        ("AVX512", "cpu", 500, True),
+        ("AVX2", "cpu", 500, False),
+        ("AVX2", "cpu", 5, True),
+        ("DEFAULT", "cpu", 5, False),
+        ("AVX512", "cuda", 5, False),
+    ],
+)
+def test_onednn_is_used_only_where_it_pays(monkeypatch, capability, device, rows, pays):
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: capability)
-    pays = (capability, device) == ("AVX512", "cpu") and torch.backends.mkldnn.is_available()
-    assert isinstance(fast_linear(torch.device(device)), OneDnnLinear) == pays
+    with torch.inference_mode(), torch.autograd.profiler.profile() as profile, fast_linear(torch.device(device)):
+        torch.nn.Linear(8, 8)(torch.ones(1, rows, 8))
+    assert ("mkldnn::_linear_pointwise" in {event.name for event in profile.function_events}) == pays
 
 
 def test_a_broken_contract_names_the_part(monkeypatch):

@@ -39,6 +39,32 @@ def logits_only_at(model: Any, lengths: Sequence[int], tail: int) -> Iterator[No
         yield
 
 
+def last_layer_parts(model: Any) -> list[torch.nn.Module]:
+    """The parts of the last layer whose result for a token reaches no other token: all but its keys and values."""
+    last = getattr(model.get_decoder(), "layers", [])[-1:]
+    names = ("self_attn.q_proj", "self_attn.o_proj", "mlp")
+    return [part for layer in last for name, part in layer.named_modules() if name in names]
+
+
+@contextmanager
+def only_at(parts: Sequence[torch.nn.Module], rows: torch.Tensor, tokens: int) -> Iterator[None]:
+    """Run these parts only on some `rows` of one sequence of so many `tokens`. The other rows get zeros."""
+
+    def select(_: Any, inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
+        return inputs[0][:, rows.to(inputs[0].device)], *inputs[1:]
+
+    def spread(_: Any, __: Any, output: Any) -> Any:
+        if isinstance(output, tuple):  # A mixture of experts adds its router's scores.
+            return spread(_, __, output[0]), *output[1:]
+        return output.new_zeros(1, tokens, output.shape[-1]).index_copy_(1, rows.to(output.device), output)
+
+    with ExitStack() as hooks:
+        for part in parts:
+            hooks.enter_context(part.register_forward_pre_hook(select))
+            hooks.enter_context(part.register_forward_hook(spread))
+        yield
+
+
 @contextmanager
 def float32_logits(model: Any, tokens: Collection[int]) -> Iterator[None]:
     """Compute these tokens' logits in float32. In bfloat16, logits near 20 lie 0.125 apart."""

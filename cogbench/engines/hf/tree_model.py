@@ -12,8 +12,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import DynamicCache
 
 from cogbench.engines import progress
-from cogbench.engines.hf import sparse_attention
-from cogbench.engines.hf.hooks import cache_argument, fast_kernels, progress_by_layer, without_adapter_wrapper
+from cogbench.engines.hf import hooks, sparse_attention
 from cogbench.engines.hf.prefix_tree import Nodes, PrefixTree
 from cogbench.internals import transformers as internals
 
@@ -22,6 +21,10 @@ _MASKED_KINDS = {"full_attention", "sliding_attention"}
 _RECURRENT = ("rwkv", "xlstm")
 # cuDNN is left out. It builds a plan for every new shape, and nearly every pass has a new shape.
 _ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+# A longer pass uses the hardware better, but its mask grows with the square of its length.
+_SHORT_PASS, _LONG_PASS = 384, 2048
+# Tokens times the model's width. A CPU is kept busy by shorter passes of a wider model.
+_CPU_STATES_PER_PASS = 1_200_000
 
 
 def suits_tree(model: Any) -> bool:
@@ -51,16 +54,17 @@ class KeyValues:
 
 class TreeModel:
     def __init__(self, model: Any, device: torch.device, autocast: torch.dtype | None = None) -> None:
-        self.model = without_adapter_wrapper(model)
+        self.model = hooks.without_adapter_wrapper(model)
         self.device, self._autocast = device, autocast
         config = self.model.config.get_text_config()
         self._is_split = len({weight.device for weight in self.model.parameters()}) > 1
         self._norms = internals.plain_norms(self.model)
         self._window = getattr(config, "sliding_window", None)
         self._layer_kinds = set(getattr(config, "layer_types", None) or ())
-        self._cache_argument = cache_argument(self.model)
-        # A longer pass uses the hardware better, but its mask grows with the square of its length.
-        self.tokens_per_pass = 384 if device.type == "cpu" else 2048
+        self._cache_argument = hooks.cache_argument(self.model)
+        self._last_parts = hooks.last_layer_parts(self.model)
+        on_cpu = min(max(_CPU_STATES_PER_PASS // config.hidden_size, _SHORT_PASS), _LONG_PASS)
+        self.tokens_per_pass = on_cpu if device.type == "cpu" else _LONG_PASS
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -68,9 +72,9 @@ class TreeModel:
             torch.inference_mode(),
             internals.masked_attention(self.model, sparse_attention.NAME),
             internals.fused_norms(self._norms),
-            fast_kernels(self.device, self._autocast),
+            hooks.fast_kernels(self.device, self._autocast),
             sdpa_kernel(_ATTENTION_KERNELS),
-            progress_by_layer(self.model),
+            hooks.progress_by_layer(self.model),
         ):
             yield
 
@@ -82,15 +86,17 @@ class TreeModel:
         `visible` has shape (tokens, past and tokens).
         """
         past.positions = np.concatenate([past.positions, positions])
-        logits = self.model(
-            input_ids=self._tensor(tokens)[None],
-            position_ids=self._tensor(positions)[None],
-            attention_mask=self._masks(visible, positions, past.positions),
-            # Indexing by an array makes the CPU wait for the GPU. Only a model on several devices needs that.
-            logits_to_keep=rows if self._is_split else self._tensor(rows),
-            use_cache=True,
-            **{self._cache_argument: past.cache},
-        ).logits[0]
+        wanted = self._tensor(rows)
+        with hooks.only_at(self._last_parts if 0 < len(rows) < len(tokens) else [], wanted, len(tokens)):
+            logits = self.model(
+                input_ids=self._tensor(tokens)[None],
+                position_ids=self._tensor(positions)[None],
+                attention_mask=self._masks(visible, positions, past.positions),
+                # Indexing by an array makes the CPU wait for the GPU. Only a model on several devices needs that.
+                logits_to_keep=rows if self._is_split else wanted,
+                use_cache=True,
+                **{self._cache_argument: past.cache},
+            ).logits[0]
         return logits if len(logits) == len(rows) else logits[rows]
 
     def _masks(self, visible: NDArray[np.bool_], positions: Nodes, key_positions: Nodes) -> Any:
