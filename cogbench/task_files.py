@@ -11,7 +11,7 @@ from cogbench.files import read_text
 from cogbench.resources import PROMPTS, TASK_CONFIGS
 from cogbench.spec.schema import TableSource, TaskSpec
 from cogbench.spec.yaml_files import read_yaml
-from cogbench.tables.download import locate
+from cogbench.tables.opening import paths_of
 
 
 def task_files(spec: TaskSpec, path: Path) -> Iterator[Path]:
@@ -36,7 +36,7 @@ def table_files(table: TableSource) -> Iterator[Path]:
         yield Path(table.dataset)
     else:
         with suppress(CogbenchError):  # A table that is not there cannot be lost.
-            yield locate(table, offline=True)
+            yield from paths_of(table, offline=True).values()
 
 
 def _template_files(template: Path) -> list[Path]:

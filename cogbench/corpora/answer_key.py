@@ -12,7 +12,7 @@ from cogbench.errors import CogbenchError, excerpt, listing
 from cogbench.spec.schema import MAX_CHOICES, DimensionSpec, TaskSpec
 from cogbench.survey import MISSING, Dimension
 from cogbench.tables.error_values import ERROR_VALUES
-from cogbench.tables.reading import Rows, first_true
+from cogbench.tables.rows import Rows, first_true
 from cogbench.tables.values import BLANKS, canonical, map_distinct, to_number
 
 _UNKNOWN = -2
@@ -58,6 +58,8 @@ class AnswerKey:
             answer = rows[column].iloc[row]
             if answer in ERROR_VALUES:
                 fault = "is a spreadsheet's error value. Put the real value there, or list it in `missing`."
+            elif answer.startswith(("[", "{")):
+                fault = f"holds several values. Name one as `{column}.FIELD`, or list the column in `ratings.explode`."
             else:
                 fault = f"is not {key.expected}." + " If the row is a second header, delete it." * (row == 0)
             raise rows.error(row, f"{excerpt(answer)} in column {column!r} {fault}")

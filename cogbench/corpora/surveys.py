@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cogbench.corpora.answer_key import AnswerKey
+from cogbench.corpora.rating_rows import read_ratings, situation_columns, stored_names, with_default_rater
 from cogbench.corpora.wording import read_dimensions
 from cogbench.errors import CogbenchError, excerpt, listing, suggestion
 from cogbench.spec.schema import TaskSpec
@@ -14,7 +15,8 @@ from cogbench.survey import MISSING, Scale, Survey
 from cogbench.tables import limits
 from cogbench.tables.error_values import ERROR_VALUES
 from cogbench.tables.limits import check_limit
-from cogbench.tables.reading import Rows, first_true, read_with_error_values
+from cogbench.tables.reading import read_with_error_values
+from cogbench.tables.rows import Rows, first_true
 from cogbench.tables.values import BLANKS, canonical, folded, map_distinct
 
 logger = logging.getLogger(__name__)
@@ -23,8 +25,9 @@ _RATER_COLUMN = "(rater)"
 
 
 def read_survey(spec: TaskSpec, *, offline: bool = False) -> Survey:
+    spec = with_default_rater(spec)
     columns, scales = spec.columns, [own.ratings for own in spec.dimension_specs.values()]
-    rows = _read_ratings(spec, offline)
+    rows = read_ratings(spec, offline=offline)
     notes, dimensions = list(rows.notes), read_dimensions(spec, offline=offline)
     _check_size(rows, spec)
     whole_table = rows
@@ -48,10 +51,11 @@ def read_survey(spec: TaskSpec, *, offline: bool = False) -> Survey:
     keep = answered & rows[columns.id].isin(ids).to_numpy()
     rows, dimension, points = rows.where(keep), dimension[keep], points[keep]
 
-    response, responses = _number_responses(rows, ids, dimension[:, 0], spec)
+    response, responses = _number_responses(rows, ids, dimension[:, 0], points, spec)
     check_limit(rows.source, "possible ratings", len(responses) * len(spec.dimensions), limits.MAX_RATINGS)
     grid = np.full((len(responses), len(spec.dimensions)), MISSING, dtype=np.int8)
-    grid[response[:, None], dimension] = points
+    given = points != MISSING
+    grid[np.broadcast_to(response[:, None], given.shape)[given], dimension[given]] = points[given]
     if (empty := first_true((grid == MISSING).all(axis=0))) is not None:
         name = list(spec.dimensions)[empty]
         raise CogbenchError(f"{rows.source} has no rating of {name!r}. Remove it from the task's `dimensions`.")
@@ -76,9 +80,9 @@ def read_survey(spec: TaskSpec, *, offline: bool = False) -> Survey:
 
 
 def _check_size(rows: Rows, spec: TaskSpec) -> None:
-    sizes, dimensions = rows[spec.columns.id].value_counts(), len(spec.dimensions)
+    sizes, dimensions = rows[spec.columns.id].value_counts().drop("", errors="ignore"), len(spec.dimensions)
     check_limit(rows.source, "cells (situations x dimensions)", len(sizes) * dimensions, limits.MAX_CELLS)
-    raters = int(sizes.max()) // (rows[spec.columns.dimension].nunique() if spec.columns.dimension else 1)
+    raters = max(sizes, default=0) // (rows[spec.columns.dimension].nunique() if spec.columns.dimension else 1)
     check_limit(rows.source, "raters of one situation", raters, limits.MAX_RATERS_PER_SITUATION)
 
 
@@ -104,37 +108,11 @@ def _read_profiles(rows: Rows, response: NDArray[np.intp], responses: pd.DataFra
     return profiles
 
 
-def _stored_names(spec: TaskSpec, rater: str | None = None) -> list[str]:
-    names = [own.column or name for name, own in spec.dimension_specs.items()]
-    return (
-        [(name if "{rater}" in name else name + "_{rater}").replace("{rater}", rater) for name in names]
-        if rater
-        else names
-    )
-
-
-def _situation_columns(spec: TaskSpec) -> dict[str, str]:
-    return {**spec.columns.fields, "text": spec.columns.text}
-
-
-def _read_ratings(spec: TaskSpec, offline: bool) -> Rows:
-    columns = spec.columns
-    answers = [name for rater in columns.raters or [""] for name in _stored_names(spec, rater)]
-    wanted = [
-        columns.id,
-        *([] if spec.texts else _situation_columns(spec).values()),
-        *([columns.dimension, columns.rating] if columns.dimension else answers),
-        columns.rater,
-        *columns.profile.values(),
-    ]
-    return read_with_error_values(spec.ratings, [column for column in wanted if column], offline=offline)
-
-
 def _wide_ratings(
     rows: Rows, spec: TaskSpec, key: AnswerKey, _: list[str], rater: str | None = None
 ) -> tuple[Rows, NDArray[np.intp], NDArray[np.int8]]:
     """Every layout becomes two arrays with a row per table row: which dimensions it rates, and the points."""
-    points = np.column_stack([key.points(rows, column, i) for i, column in enumerate(_stored_names(spec, rater))])
+    points = np.column_stack([key.points(rows, column, i) for i, column in enumerate(stored_names(spec, rater))])
     return rows, np.broadcast_to(np.arange(points.shape[1]), points.shape), points
 
 
@@ -151,14 +129,14 @@ def _long_ratings(
     rows: Rows, spec: TaskSpec, key: AnswerKey, notes: list[str]
 ) -> tuple[Rows, NDArray[np.intp], NDArray[np.int8]]:
     stored = rows[str(spec.columns.dimension)]
-    positions = {folded(name): position for position, name in enumerate(_stored_names(spec))}
+    positions = {folded(name): position for position, name in enumerate(stored_names(spec))}
     if len(positions) < len(spec.dimensions):
         raise CogbenchError(f"{spec.task}: two `dimensions` have the same name in the table. Give each its own.")
     dimension = map_distinct(stored, lambda name: positions.get(folded(name), -1), np.intp)
     others = stored[dimension < 0]
     rows.where(dimension < 0).refuse_error_values([str(spec.columns.dimension)])
     if absent := sorted(set(range(len(spec.dimensions))) - set(np.unique(dimension))):
-        name = _stored_names(spec)[absent[0]]
+        name = stored_names(spec)[absent[0]]
         raise CogbenchError(f"{rows.source} has no row of dimension {name!r}. {suggestion(name, stored.unique())}")
     if len(others):
         _warn(
@@ -189,7 +167,7 @@ def _kept_ids(rows: Rows, answered: NDArray[np.bool_], spec: TaskSpec, notes: li
 
 
 def _read_situations(ratings: Rows, ids: pd.Index, spec: TaskSpec, offline: bool, notes: list[str]) -> pd.DataFrame:
-    columns = _situation_columns(spec)
+    columns = situation_columns(spec)
     rows, id_column = ratings, spec.columns.id
     if spec.texts:
         id_column = spec.texts.id or id_column
@@ -226,28 +204,30 @@ def _one_value_each(rows: Rows, column: str, group: NDArray[np.intp], groups: in
             raise rows.error(
                 row,
                 f"{owner} has two different values in column {column!r}: {excerpt(here[start:])} here, and "
-                f"{excerpt(there[start:])} in row {rows.number(earlier)}. Make them equal, or use another id.",
+                f"{excerpt(there[start:])} in {rows.place(earlier)}. Make them equal, or use another id.",
             )
     return values
 
 
 def _number_responses(
-    rows: Rows, ids: pd.Index, dimension: NDArray[np.intp], spec: TaskSpec
+    rows: Rows, ids: pd.Index, dimension: NDArray[np.intp], points: NDArray[np.int8], spec: TaskSpec
 ) -> tuple[NDArray[np.intp], pd.DataFrame]:
-    """Each row's response, and the table of responses."""
+    """Each row's response, and the table of responses. Rows that answer different dimensions may be one response."""
     keys = pd.DataFrame({"situation": ids.get_indexer(pd.Index(rows[spec.columns.id])), "dimension": dimension})
     if spec.columns.rater:
         keys["rater"], names = pd.factorize(rows[spec.columns.rater])
     else:
         keys["rater"] = keys.groupby(["situation", "dimension"]).cumcount()
         names = pd.Index([str(number + 1) for number in range(keys["rater"].max() + 1)])
-    if (row := first_true(keys.duplicated())) is not None:
-        earlier = int(np.argmax((keys == keys.iloc[row]).all(axis=1)))
-        raise rows.error(
-            row,
-            f"rater {names[keys['rater'][row]]!r} rates {ids[keys['situation'][row]]!r} again, "
-            f"after row {rows.number(earlier)}. Remove one of the two rows.",
-        )
+    for given in (points != MISSING).T if keys.duplicated().any() else ():
+        if (repeats := keys[given].duplicated()).any():
+            row = int(repeats.idxmax())
+            earlier = int(np.argmax(given & (keys == keys.iloc[row]).all(axis=1)))
+            raise rows.error(
+                row,
+                f"rater {names[keys['rater'][row]]!r} rates {ids[keys['situation'][row]]!r} again, "
+                f"after {rows.place(earlier)}. Remove one of the two rows, or leave one out with `keep`.",
+            )
     pairs, response = np.unique(
         keys["situation"].to_numpy() * len(names) + keys["rater"].to_numpy(), return_inverse=True
     )

@@ -168,7 +168,7 @@ def _anchored(key: str, value: Any, folder: Path) -> Any:
     if key == "template" and isinstance(value, str):
         beside = folder / Path(value).expanduser()
         return PROMPTS / value if not beside.exists() and (PROMPTS / value).is_file() else beside
-    if key in ("ratings", "texts", "questions") and isinstance(value, dict) and not value.get("url"):
+    if key in ("ratings", "texts", "raters", "questions") and isinstance(value, dict) and not value.get("url"):
         if isinstance(value.get("file"), str):
             return value | {"file": folder / Path(value["file"]).expanduser()}
         if isinstance(value.get("dataset"), str) and (folder / value["dataset"]).is_dir():

@@ -1,11 +1,14 @@
 """The keys of a task YAML. The docstrings become the JSON Schema's descriptions."""
 
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from cogbench.errors import listing
+from cogbench.spec.filters import Filter
+from cogbench.spec.keys import NameMap, Words, YamlKeys, is_scalar
+from cogbench.spec.sources import Questions, Raters, Ratings, TableSource, Texts
 from cogbench.survey import Answers, Scale
 
 MAX_SCALE_POINTS = 11
@@ -15,101 +18,6 @@ PLACEHOLDER = "FILL IN"
 MethodName = Literal["exact", "sampled", "avgconf", "pairrank", "verbalized"]
 # Their replies are lists of numbers, so the prompt gives each option in words a number.
 NUMBERED_METHODS = ("avgconf", "pairrank", "verbalized")
-
-
-def _name_map(value: Any) -> Any:
-    """Let a list of columns stand for a mapping of each to itself."""
-    return {name: name for name in value} if isinstance(value, list) and all(map(_is_scalar, value)) else value
-
-
-def _as_list(value: Any) -> Any:
-    return [value] if _is_scalar(value) else value
-
-
-def _is_scalar(value: Any) -> bool:
-    return isinstance(value, str | int | float)
-
-
-NameMap = Annotated[dict[str, str], BeforeValidator(_name_map, json_schema_input_type=dict[str, str] | list[str])]
-Words = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=list[str | float] | str | float)]
-
-
-class YamlKeys(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, use_attribute_docstrings=True)
-
-
-class TableSource(YamlKeys):
-    """Where a table lies: a `file`, a pinned `url` or a Hugging Face `dataset`."""
-
-    yaml_key: ClassVar[str | None] = None
-    """The key that holds such a table. Without one, a command names the file."""
-
-    file: Path | None = None
-    """CSV, TSV, xlsx, JSON, JSON Lines or Parquet, relative to this YAML. With `url`: its name in the data folder."""
-    url: Annotated[str, Field(pattern=r"^https?://")] | None = None
-    """Downloaded on first use. Needs `sha256`."""
-    sha256: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")] | None = None
-    """A file with another hash is never used."""
-    dataset: str | None = None
-    """A Hugging Face dataset's name, or its folder."""
-    subset: str | None = None
-    split: str = "train"
-    revision: str | None = None
-    """The dataset's commit."""
-    encoding: str = "utf-8"
-    """Of a text file, such as cp1252 or utf-16."""
-    quoted: bool = True
-    """False for a CSV or TSV in which a quote mark is ordinary text."""
-    sheet: str | None = None
-    """Of a workbook in which several sheets have the columns."""
-    records: str | None = None
-    """Of nested JSON: the field whose list holds the rows."""
-
-    @model_validator(mode="after")
-    def _has_one_source(self) -> Self:
-        if bool(self.dataset) == bool(self.file or self.url):
-            raise ValueError("give one source: `file`, `url` or `dataset`")
-        if self.url and not self.sha256:
-            raise ValueError("a `url` needs the file's `sha256`, so that everybody scores the same data")
-        if self.url and self.file and (self.file.is_absolute() or ".." in self.file.parts):
-            raise ValueError("beside `url`, `file` is a name inside the data folder, such as study/ratings.csv")
-        return self
-
-    def option(self, name: Literal["encoding", "sheet", "quoted"]) -> str | None:
-        """How the user sets one of these fields for this table, if they can."""
-        if self.yaml_key:
-            return f"`{self.yaml_key}.{name}{': false' * (name == 'quoted')}`"
-        return "--encoding" if name == "encoding" else None
-
-
-class Ratings(TableSource):
-    """The table of ratings: a `file`, a pinned `url` or a Hugging Face `dataset`."""
-
-    yaml_key = "ratings"
-
-
-class Texts(TableSource):
-    """A second table that holds each situation's text."""
-
-    yaml_key = "texts"
-
-    id: str | None = None
-    """Its id column, if that is not named as in the ratings."""
-
-
-class Questions(TableSource):
-    """A table with a row per dimension. `statement`, `low`, `middle` and `high` name its columns."""
-
-    yaml_key = "questions"
-
-    name: str | None = None
-    """The column of dimension names. Without it, row N belongs to dimension N."""
-    statement: str = "statement"
-    low: str | None = None
-    middle: str | None = None
-    high: str | None = None
-    pattern: str | None = None
-    """For a text file with a question per line: a regular expression whose named groups become the columns."""
 
 
 class Columns(YamlKeys):
@@ -135,7 +43,7 @@ class Columns(YamlKeys):
     @field_validator("raters", mode="before")
     @classmethod
     def _is_not_a_column(cls, value: Any) -> Any:
-        if _is_scalar(value):
+        if is_scalar(value):
             raise ValueError("this lists raters' names, such as [a1, a2]. For a column of ids, write `rater`")
         return value
 
@@ -208,6 +116,8 @@ class DimensionSpec(YamlKeys):
     column: str | None = None
     """Its column or, with one row per rating, its name in the table. The default is the dimension's name.
     With `columns.raters`, {rater} marks where a rater's name stands, if not at the end after an underscore."""
+    where: Filter = {}
+    """The rows in which that column answers this dimension, if it answers others too."""
     statement: str | None = None
     """What the model rates. A known dimension has a default."""
     reverse: bool = False
@@ -296,6 +206,7 @@ class TaskSpec(YamlKeys):
     tag: Words = []
     ratings: Ratings
     texts: Texts | None = None
+    raters: Raters | None = None
     questions: Questions | None = None
     columns: Columns
     scale: ScaleKey | None = None
@@ -306,6 +217,10 @@ class TaskSpec(YamlKeys):
     """Every stored answer, and its rating. null is a missing rating."""
     missing: Words = []
     """Stored answers that mean "no rating", beside an empty cell, NA, N/A, #N/A, NaN, null and a full stop."""
+    keep: Filter = {}
+    """Use only the rows that meet these conditions, by column."""
+    keep_raters: Filter = {}
+    """Use only the raters whose values all meet these conditions, in whichever of their rows they stand."""
     min_raters: int = Field(default=1, ge=1)
     """Leave out situations with fewer raters."""
     method: MethodName = "exact"
@@ -323,7 +238,7 @@ class TaskSpec(YamlKeys):
     @field_validator("dimensions", mode="before", json_schema_input_type=dict[str, DimensionSpec | None] | list[str])
     @classmethod
     def _names_alone(cls, value: Any) -> Any:
-        return dict.fromkeys(value) if isinstance(value, list) and all(map(_is_scalar, value)) else value
+        return dict.fromkeys(value) if isinstance(value, list) and all(map(is_scalar, value)) else value
 
     @field_validator("profile")
     @classmethod
@@ -372,7 +287,7 @@ class TaskSpec(YamlKeys):
 
     @property
     def tables(self) -> list[TableSource]:
-        return [table for table in (self.ratings, self.texts, self.questions) if table]
+        return [table for table in (self.ratings, self.texts, self.raters, self.questions) if table]
 
     @property
     def dimension_specs(self) -> dict[str, DimensionSpec]:

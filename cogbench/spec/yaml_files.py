@@ -56,7 +56,7 @@ def parse_yaml(text: str, source: object) -> Any:
             raise CogbenchError(f"{source}{line}: {yaml_limits.TOO_DEEP}") from None
         raise CogbenchError(
             f"{source}{line}: this is not valid YAML: {error.problem}. "
-            "Indent with spaces, write each key once, and put quotes around text that holds a colon."
+            "Indent with spaces, write each key once, and put quotes around text that holds a colon or a brace."
         ) from None
     except (yaml.YAMLError, ValueError, KeyError) as error:
         raise CogbenchError(f"{source} is not valid YAML: {error}") from None

@@ -10,7 +10,7 @@ import requests
 from cogbench.errors import CogbenchError
 from cogbench.files import atomic_write
 from cogbench.outputs import Outputs
-from cogbench.spec.schema import TableSource
+from cogbench.spec.sources import TableSource
 
 DATA_DIR_VARIABLE = "COGBENCH_DATA_DIR"
 _CONNECT_AND_READ_SECONDS = (5, 30)

@@ -1,15 +1,14 @@
 """One way in for every table, whatever its format."""
 
 import codecs
-import json
 import logging
 import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,52 +16,24 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from numpy.typing import NDArray
 
-from cogbench.errors import CogbenchError, excerpt, listing
-from cogbench.spec.schema import TableSource
+from cogbench.errors import CogbenchError, listing
+from cogbench.spec.sources import TableSource
 from cogbench.tables import qualtrics
-from cogbench.tables.download import locate
-from cogbench.tables.error_values import ERROR_VALUES
-from cogbench.tables.grids import match_columns, read_delimited, text_encoding
-from cogbench.tables.limits import MAX_FILE_BYTES, MAX_ROWS, check_limit
+from cogbench.tables.grids import read_delimited
+from cogbench.tables.inner_values import exploded, with_fields
+from cogbench.tables.json_tables import Record, from_records, read_json
+from cogbench.tables.labelled import read_labelled
+from cogbench.tables.limits import MAX_ROWS, check_limit
+from cogbench.tables.opening import TableFile, table_files, text_encoding
+from cogbench.tables.rows import FILE, KEY, ROW, Rows, first_true, place_words
 from cogbench.tables.values import to_text
+from cogbench.tables.wanted import Wanted
 from cogbench.tables.workbooks import read_workbook
 
 logger = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class Rows:
-    """Columns of stripped text, under the names that were asked for, indexed by the row numbers that users see."""
-
-    source: str
-    frame: pd.DataFrame
-    notes: tuple[str, ...] = ()
-    left_out: tuple[int, ...] = ()
-    """The numbers of the rows that are no real responses. `notes` says so."""
-
-    def __getitem__(self, column: str) -> pd.Series:
-        return self.frame[column]
-
-    def number(self, position: int) -> int:
-        return int(self.frame.index[position])
-
-    def error(self, position: int, problem: str) -> CogbenchError:
-        return CogbenchError(f"{self.source}, row {self.number(position)}: {problem}")
-
-    def where(self, keep: NDArray[np.bool_] | pd.Series) -> "Rows":
-        return Rows(self.source, self.frame[keep], self.notes, self.left_out)
-
-    def refuse_error_values(self, columns: Iterable[str], cure: str = "Put the real value there.") -> None:
-        for column in columns:
-            if (row := first_true(self[column].isin(ERROR_VALUES))) is not None:
-                value = excerpt(self[column].iloc[row])
-                raise self.error(row, f"{value} in column {column!r} is a spreadsheet's error value. {cure}")
-
-
-def first_true(flags: NDArray[np.bool_] | pd.Series) -> int | None:
-    return int(np.argmax(flags)) if flags.any() else None
+Reader = Callable[[TableFile, TableSource, Wanted], Rows]
 
 
 def read_table(
@@ -77,39 +48,84 @@ def read_with_error_values(
     table: TableSource, wanted: Sequence[str], optional: Sequence[str] = (), *, offline: bool = False
 ) -> Rows:
     """For a caller that uses only some of the rows, and calls `refuse_error_values` on those."""
-    wanted = list(dict.fromkeys(wanted))
+    return read_rows(table, Wanted(wanted, optional), offline=offline)
+
+
+def read_rows(table: TableSource, wanted: Wanted, *, offline: bool = False, reader: Reader | None = None) -> Rows:
+    """Read the files, leave out previews, and reshape. The default `reader` is that of each file's suffix."""
+    made = {FILE, ROW, *[KEY] * bool(table.explode), *([wanted.wide.group_column] if wanted.wide else [])}
+    in_file = replace(
+        wanted,
+        required=[column for column in dict.fromkeys([*wanted.required, *table.explode]) if column not in made],
+        optional=[column for column in wanted.optional if column not in made],
+    )
     if table.dataset:
-        source, frame = table.dataset, _read_dataset(table, wanted, optional)
+        parts = {table.dataset: _read_dataset(table, in_file)}
     else:
-        path = locate(table, offline=offline)
-        with _explained(path, table):
-            source, frame = str(path), _READERS.get(path.suffix.lower(), read_delimited)(path, table, wanted, optional)
-    if frame.empty:
-        raise CogbenchError(f"{source} has no rows under its header.")
-    return _without_previews(source, frame)
+        parts, size = {}, 0
+        with closing(table_files(table, offline=offline)) as files:
+            for file in files:
+                with explained(file, table):
+                    read = reader or _READERS.get(file.path.suffix.lower(), read_delimited)
+                    parts[file.name] = read(file, table, in_file)
+                size += len(parts[file.name].frame)
+                check_limit(file, "rows, with the files before it", size, MAX_ROWS)
+    rows = _without_previews(_joined(parts, table, [*wanted.required, *wanted.optional]))
+    if wanted.wide:
+        rows = wanted.wide.lengthened(rows)
+    if table.explode:
+        rows = exploded(with_fields(rows, table.explode), table.explode, table.separator)
+    return _as_wanted(rows, wanted)
 
 
 def read_frame(frame: pd.DataFrame, wanted: Sequence[str], optional: Sequence[str] = ()) -> Rows:
     """A DataFrame, read as its CSV would be. An index with a name is a column."""
-    source = "the DataFrame"
+    source, asked = "the DataFrame", Wanted(wanted, optional)
     frame = frame.reset_index([name for name in frame.index.names if name and name not in frame])
     if frame.empty:
         raise CogbenchError("The DataFrame has no rows.")
-    positions = match_columns([str(name) for name in frame], source, wanted, optional)
+    positions = asked.positions([str(name) for name in frame], source)
     columns = {name: frame.iloc[:, place].to_numpy(object, na_value="") for name, place in positions.items()}
     texts = {name: [to_text(value) for value in values] for name, values in columns.items()}
-    return _without_previews(source, pd.DataFrame(texts, range(1, len(frame) + 1), dtype=object))
+    rows = Rows(source, pd.DataFrame(texts, range(1, len(frame) + 1), dtype=object))
+    return _as_wanted(_without_previews(rows), asked)
 
 
-def _without_previews(source: str, frame: pd.DataFrame) -> Rows:
+def _joined(parts: dict[str, Rows], table: TableSource, columns: Sequence[str]) -> Rows:
+    """The rows of every file, with the columns that say where each came from, if those are asked for."""
+    frames = []
+    for name, rows in parts.items():
+        if rows.frame.empty:
+            raise CogbenchError(f"{rows.source} has no rows under its header.")
+        frame = rows.frame
+        if len(parts) > 1:
+            frame = frame.set_axis([f"{name}, {place_words(place)}" for place in frame.index])
+        origin = {FILE: [name] * len(frame), ROW: frame.index.map(str)}
+        if asked := {column: origin[column] for column in origin if column in columns}:
+            frame = pd.concat([frame, pd.DataFrame(asked, index=frame.index, dtype=object)], axis=1)
+        frames.append(frame)
+    if len(parts) == 1:
+        return rows.with_frame(frame)
+    return replace(rows, source=str(table.file or table.url), frame=pd.concat(frames).fillna("").astype(object))
+
+
+def _as_wanted(rows: Rows, wanted: Wanted) -> Rows:
+    """Take the fields out of the columns that hold them, and drop those columns."""
+    rows = with_fields(rows, wanted.required, wanted.optional)
+    asked = {*wanted.required, *wanted.optional, rows.told_apart_by}
+    return rows if wanted.everything else rows.with_frame(rows.frame[[name for name in rows.frame if name in asked]])
+
+
+def _without_previews(rows: Rows) -> Rows:
+    source, frame = rows.source, rows.frame
     if not (markers := [name for name in qualtrics.MARKERS if name in frame]):
-        return Rows(source, frame)
+        return rows
     reasons = qualtrics.reasons_to_leave_out(frame)
-    rows, kept = Rows(source, frame.drop(columns=markers)), reasons == ""
+    rows, kept = rows.with_frame(frame.drop(columns=markers)), reasons == ""
     if unknown := qualtrics.unknown_statuses(frame):
         note = f"Rows of every Status are used ({listing(unknown, 5)}). If some are previews or tests, delete them."
         logger.warning("%s: %s", source, note)
-        rows = Rows(source, rows.frame, (note,))
+        rows = rows.with_frame(rows.frame, note)
     if kept.all():
         return rows
     kinds = listing(f"{count:,} {kind}" for kind, count in Counter(reasons[~kept]).items())
@@ -122,7 +138,7 @@ def _without_previews(source: str, frame: pd.DataFrame) -> Rows:
         f"Rows that Qualtrics marks as no real response are left out ({kinds}): rows {listing(frame.index[~kept], 5)}."
     )
     logger.warning("%s: %s", source, note)
-    return Rows(source, rows.frame[kept], (note,), tuple(frame.index[~kept]))
+    return replace(rows.with_frame(rows.frame[kept], note), left_out=tuple(np.flatnonzero(~kept)))
 
 
 def read_texts(
@@ -135,7 +151,7 @@ def read_texts(
 
 
 def checked_ids(rows: Rows, text_column: str, id_column: str | None = None) -> pd.Index:
-    places = np.arange(1, len(rows.frame) + 1) + np.searchsorted(rows.left_out, rows.frame.index)
+    places = np.delete(np.arange(len(rows.frame) + len(rows.left_out)), list(rows.left_out)) + 1
     ids = rows[id_column] if id_column else pd.Series(places, dtype=str)
     for faulty, problem in [
         (rows[text_column] == "", "there is no text. Add it, or remove the row."),
@@ -148,21 +164,24 @@ def checked_ids(rows: Rows, text_column: str, id_column: str | None = None) -> p
 
 def read_lines(table: TableSource, pattern: str, form: str, wanted: Sequence[str], *, offline: bool = False) -> Rows:
     """A text file as a table: a row per line, and a column per named group of `pattern`, which users know as `form`."""
-    path = locate(table, offline=offline)
-    with _explained(path, table):
-        lines = path.read_text(encoding=text_encoding(table)).split("\n")
     try:
-        matches = {number: re.search(pattern, line) for number, line in enumerate(lines, 1) if line.strip()}
+        form_of_line = re.compile(pattern)
     except re.error as error:
         raise CogbenchError(f"{form} is not a regular expression: {error}.") from None
-    records = {}
-    for number, match in matches.items():
-        if not match:
-            raise CogbenchError(f"{path}, row {number} does not match {form}. Correct that.")
-        records[number] = match.groupdict()
-    if not records:
-        raise CogbenchError(f"{path} is empty.")
-    rows = Rows(str(path), _from_records(records, form, wanted, ()))
+
+    def read(file: TableFile, table: TableSource, wanted: Wanted) -> Rows:
+        records = []
+        for number, line in enumerate(file.path.read_text(encoding=text_encoding(table)).split("\n"), 1):
+            if not line.strip():
+                continue
+            if not (match := form_of_line.search(line)):
+                raise CogbenchError(f"{file}, row {number} does not match {form}. Correct that.")
+            records.append(Record(number, (match.groupdict(),)))
+        if not records:
+            raise CogbenchError(f"{file} is empty.")
+        return replace(from_records(records, form, wanted), source=str(file))
+
+    rows = read_rows(table, Wanted(wanted), offline=offline, reader=read)
     rows.refuse_error_values(wanted)
     return rows
 
@@ -183,98 +202,57 @@ def load_dataset(table: TableSource) -> Any:
 
 
 @contextmanager
-def _explained(path: Path, table: TableSource) -> Iterator[None]:
-    check_limit(path, "bytes", path.stat().st_size, MAX_FILE_BYTES)
-    if path.suffix.lower() in (".xls", ".ods", ".sav", ".dta", ".rds", ".numbers", ".zip", ".gz"):
-        raise CogbenchError(f"{path}: cogbench does not read {path.suffix} files. Save the table as CSV or xlsx.")
+def explained(file: TableFile, table: TableSource) -> Iterator[None]:
+    """Turn what goes wrong while a file is read into a message."""
+    if (suffix := file.path.suffix.lower()) in (".xls", ".ods", ".rds", ".numbers", ".zip", ".gz"):
+        raise CogbenchError(f"{file}: cogbench does not read {suffix} files here. Save the table as CSV or xlsx.")
     try:
         codecs.lookup(table.encoding)
     except LookupError:
         raise CogbenchError(
-            f"{path}: there is no encoding {table.encoding!r}. Correct {table.option('encoding')}. "
+            f"{file}: there is no encoding {table.encoding!r}. Correct {table.option('encoding')}. "
             'Windows\'s "ANSI" is often cp1252.'
         ) from None
     try:
         yield
     except UnicodeError:
         raise CogbenchError(
-            f"{path} is not {table.encoding} text. Save it as UTF-8, or name its encoding with "
+            f"{file} is not {table.encoding} text. Save it as UTF-8, or name its encoding with "
             f"{table.option('encoding')}. Excel on Windows writes cp1252 or utf-16."
         ) from None
     except RecursionError:
-        raise CogbenchError(f"{path} is nested too deeply. Save it as a flat table, with an object per row.") from None
+        raise CogbenchError(f"{file} is nested too deeply. Save it as a flat table, with an object per row.") from None
     except (OSError, KeyError, SyntaxError, ValueError, zipfile.BadZipFile, zlib.error, pa.ArrowException) as error:
-        raise CogbenchError(f"Cannot read {path} ({error}). Check that the file is whole, and its format.") from None
+        raise CogbenchError(f"Cannot read {file} ({error}). Check that the file is whole, and its format.") from None
 
 
-def _read_json(path: Path, table: TableSource, wanted: Sequence[str], optional: Sequence[str]) -> pd.DataFrame:
-    """A list of objects or, as JSON Lines, an object per line."""
-    text = path.read_text(encoding=text_encoding(table))
-    if re.match(r"\s*(\[|\{\s*\n)", text):
-        whole = _parse_json(text, path, 1)
-        objects = list(enumerate(whole if isinstance(whole, list) else [whole], 1))
-    else:
-        lines = enumerate(text.split("\n"), 1)
-        objects = [(number, _parse_json(line, path, number)) for number, line in lines if line.strip()]
-    for number, record in objects:
-        nested = record.get(table.records) if isinstance(record, dict) and table.records else [record]
-        if not isinstance(nested, list) or not all(isinstance(row, dict) for row in nested):
-            expected = f"an object with a list of objects in {table.records!r}" if table.records else "an object"
-            raise CogbenchError(f"{path}, row {number} is not {expected}.")
-    if table.records:
-        records = dict(enumerate((record | row for _, record in objects for row in record[table.records]), 1))
-    else:
-        records = dict(objects)
-    return _from_records(records, str(path), wanted, optional)
+def _read_parquet(file: TableFile, _: TableSource, wanted: Wanted) -> Rows:
+    with pq.ParquetFile(file.path) as parquet:
+        check_limit(file, "rows", parquet.metadata.num_rows, MAX_ROWS)
+        header = parquet.schema_arrow.names
+        positions = wanted.positions(header, str(file))
+        columns = {name: parquet.read([header[position]])[0] for name, position in positions.items()}
+        return Rows(str(file), _from_arrow(columns))
 
 
-def _parse_json(text: str, path: Path, first_line: int) -> Any:
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        raise CogbenchError(
-            f"{path}, line {first_line + error.lineno - 1} is not JSON ({error.msg}). "
-            "The file should hold one list of objects, or one whole object on each line."
-        ) from None
-
-
-def _from_records(
-    records: dict[int, dict[str, Any]], source: str, wanted: Sequence[str], optional: Sequence[str]
-) -> pd.DataFrame:
-    check_limit(source, "rows", len(records), MAX_ROWS)
-    header = list(dict.fromkeys(key for record in records.values() for key in record))
-    columns = {
-        name: [to_text(record.get(header[position])) for record in records.values()]
-        for name, position in match_columns(header, source, wanted, optional).items()
-    }
-    return pd.DataFrame(columns, index=list(records), dtype=object)
-
-
-def _read_parquet(path: Path, _: TableSource, wanted: Sequence[str], optional: Sequence[str]) -> pd.DataFrame:
-    with pq.ParquetFile(path) as file:
-        check_limit(path, "rows", file.metadata.num_rows, MAX_ROWS)
-        header = file.schema_arrow.names
-        positions = match_columns(header, str(path), wanted, optional)
-        return _from_arrow({name: file.read([header[position]])[0] for name, position in positions.items()})
-
-
-def _read_dataset(table: TableSource, wanted: Sequence[str], optional: Sequence[str]) -> pd.DataFrame:
+def _read_dataset(table: TableSource, wanted: Wanted) -> Rows:
     dataset = load_dataset(table)
     check_limit(table.dataset, "rows", len(dataset), MAX_ROWS)
     arrow = dataset.with_format("arrow")[:]
-    positions = match_columns(arrow.column_names, str(table.dataset), wanted, optional)
+    positions = wanted.positions(arrow.column_names, str(table.dataset))
     frame = _from_arrow({name: arrow[position] for name, position in positions.items()})
     for name, position in positions.items():
         # A ClassLabel stores 0 for its first label, which would pass for a rating that is one too low.
         if labels := getattr(dataset.features[arrow.column_names[position]], "names", None):
             frame[name] = frame[name].map({str(code): label for code, label in enumerate(labels)}).fillna("")
-    return frame
+    return Rows(str(table.dataset), frame)
 
 
 def _from_arrow(columns: dict[str, pa.ChunkedArray]) -> pd.DataFrame:
     texts = {}
     for name, column in columns.items():
-        if name in qualtrics.MARKERS and pa.types.is_nested(column.type):
+        if pa.types.is_nested(column.type):
+            texts[name] = np.array([*map(to_text, column.to_pylist())], dtype=object)
             continue
         encoded = column.combine_chunks().dictionary_encode()
         distinct = np.array([*map(to_text, encoded.dictionary.to_pylist()), ""], dtype=object)
@@ -284,10 +262,13 @@ def _from_arrow(columns: dict[str, pa.ChunkedArray]) -> pd.DataFrame:
     return frame
 
 
-_READERS = {
-    ".json": _read_json,
-    ".jsonl": _read_json,
-    ".ndjson": _read_json,
+_READERS: dict[str, Reader] = {
+    ".dta": read_labelled,
+    ".sav": read_labelled,
+    ".zsav": read_labelled,
+    ".json": read_json,
+    ".jsonl": read_json,
+    ".ndjson": read_json,
     ".parquet": _read_parquet,
     ".xlsx": read_workbook,
     ".xlsm": read_workbook,

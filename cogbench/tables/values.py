@@ -1,6 +1,7 @@
 """What a value in a table means, however it was typed or saved."""
 
 import hashlib
+import json
 import math
 import unicodedata
 from collections.abc import Callable
@@ -18,6 +19,8 @@ _LOOKALIKES = str.maketrans("\N{RIGHT SINGLE QUOTATION MARK}", "'", "\ufeff\u200
 
 def to_text(value: Any) -> str:
     """A value from a workbook, JSON or Parquet, as it would stand in a CSV."""
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
     if isinstance(value, float):
         return "" if math.isnan(value) else str(int(value)) if value.is_integer() else repr(value)
     return "" if value is None else str(value).replace("\r\n", "\n").strip()

@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from cogbench import CogbenchError
-from cogbench.tables import limits, reading
+from cogbench.tables import limits
 
 from helpers.studies import CSV, KEYS, study
 
@@ -204,7 +204,7 @@ def test_situations_without_ratings_are_reported(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("module", "limit"), [(reading, "MAX_FILE_BYTES"), (limits, "MAX_CELLS"), (limits, "MAX_RATERS_PER_SITUATION")]
+    ("module", "limit"), [(limits, "MAX_FILE_BYTES"), (limits, "MAX_CELLS"), (limits, "MAX_RATERS_PER_SITUATION")]
 )
 def test_size_limits(tmp_path, monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 2)
