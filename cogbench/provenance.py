@@ -131,6 +131,7 @@ class TrainedRecipe(_AllowList):
     warmup: float | None = None
     weight_decay: float | None = None
     trained_layers: int | None = None
+    adapter_rank: int | None = None
     group_by_length: bool | None = None
     select: Word | None = None
     calibrate: bool | None = None

@@ -26,6 +26,9 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+# Among so many texts, those that share a pass are of nearly the same length, so little is spent on padding.
+_TEXTS_PER_CALL = 2_000
+
 
 class EncoderLM(LM):
     """Holds the arguments, since lm-eval wants a model of its own class. The back end loads the checkpoint."""
@@ -52,7 +55,7 @@ class Encoder(Backend):
 
     def predictors(self, task: Task, settings: Settings) -> list[Predictor]:
         _check_trained_for(task, self._checkpoint)
-        return [_EncoderPredictor(self._checkpoint, settings.temperature)]
+        return [_EncoderPredictor(self._checkpoint, settings.temperature, len(task.survey.dimensions))]
 
     @cached_property
     def record(self) -> ModelRecord:
@@ -67,7 +70,7 @@ class Encoder(Backend):
         lm = self.lm
         if lm.unknown_arguments or not lm.pretrained:
             unknown = listing(lm.unknown_arguments)
-            raise CogbenchError(f"cogbench-encoder takes pretrained=DIR, revision and device. {unknown}")
+            raise CogbenchError(f"cogbench-encoder takes pretrained=MODEL, revision and device. {unknown}")
         return Checkpoint(lm.pretrained, lm.device_name, lm.revision)
 
 
@@ -97,13 +100,15 @@ def _check_trained_for(task: Task, checkpoint: "Checkpoint") -> None:
 
 
 class _EncoderPredictor(Predictor):
-    prompts_per_call = 4096
-
-    def __init__(self, checkpoint: "Checkpoint", temperature: float) -> None:
-        self._checkpoint, self.scoring_temperature = checkpoint, temperature
+    def __init__(self, checkpoint: "Checkpoint", temperature: float, dimensions: int) -> None:
+        self._checkpoint, self.scoring_temperature, self._dimensions = checkpoint, temperature, dimensions
         self._positions = {name: position for position, name in enumerate(checkpoint.config.statements)}
         self._training_texts = set(checkpoint.config.seen_texts)
         self._windowed, self._seen = set[str](), set[str]()
+
+    @property
+    def prompts_per_call(self) -> int:
+        return _TEXTS_PER_CALL * self._dimensions
 
     def check(self, questions: Sequence[Question]) -> None:
         texts = {question.item_id: question.text for question in questions}

@@ -43,6 +43,7 @@ def predict(
     """Predict the distributions of ratings for unrated texts."""
     from cogbench.files import write_text
     from cogbench.finetune.checkpoint import Checkpoint
+    from cogbench.finetune.locations import checkpoint_files, checkpoint_folder
     from cogbench.finetune.unrated import predict_table
     from cogbench.outputs import Outputs
     from cogbench.own_outputs import is_encoder_table
@@ -50,7 +51,7 @@ def predict(
     from cogbench.tables.writing import to_csv
 
     checkpoint = Checkpoint(model)
-    Outputs([texts, *checkpoint.files], replace=replace).check(output, is_encoder_table)
+    Outputs([texts, *checkpoint_files(checkpoint_folder(model))], replace=replace).check(output, is_encoder_table)
     frame, windowed = predict_table(checkpoint, TableSource(file=texts, encoding=encoding), id_, text)
     if output:
         write_text(output, to_csv(frame))

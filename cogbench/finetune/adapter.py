@@ -34,7 +34,9 @@ def add_adapters(encoder: nn.Module, layers: nn.Module, rank: int) -> None:
 
 def remove_adapters(network: nn.Module) -> dict[str, Tensor]:
     """Put the frozen layers back, and return all the trained weights in half precision."""
-    trained = {name: weight.detach().half().cpu() for name, weight in network.named_parameters() if weight.requires_grad}
+    trained = {
+        name: weight.detach().half().cpu() for name, weight in network.named_parameters() if weight.requires_grad
+    }
     trained |= {name: buffer.cpu() for name, buffer in network.named_buffers() if not name.startswith("encoder.")}
     for name, module in list(network.named_modules()):
         if isinstance(module, AdaptedLinear):

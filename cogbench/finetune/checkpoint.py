@@ -1,5 +1,6 @@
 """A trained model's folder: what it holds, and the predictions that it gives."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,22 +8,22 @@ from typing import Any
 
 import numpy as np
 import torch
-from huggingface_hub import snapshot_download
 from numpy.typing import NDArray
 from pydantic import BaseModel
 from safetensors import SafetensorError
 
 from cogbench.arrays import Floats
+from cogbench.engines import progress
 from cogbench.errors import CogbenchError
 from cogbench.files import read_versioned
 from cogbench.finetune.inference import distributions
+from cogbench.finetune.locations import BUILTIN, CONFIG_FILE, checkpoint_files, checkpoint_folder
 from cogbench.finetune.network import Network, Shape
 from cogbench.finetune.recipe import Recipe
 from cogbench.scoring.cell_scores import at_temperature
 from cogbench.survey import Dimension, Scale
 
 FORMAT_VERSION = 2
-CONFIG_FILE = "cogbench.json"
 
 
 class CheckpointInfo(BaseModel):
@@ -47,19 +48,29 @@ class CheckpointInfo(BaseModel):
     def shape(self) -> Shape:
         return Shape(tuple(self.statements.values()), self.scale.size, self.categories)
 
+    @property
+    def base_models(self) -> list[str]:
+        """The encoders that came from the hub, without their revisions. A folder's name has no slash left."""
+        return list(dict.fromkeys(name.partition("@")[0] for name in self.recipe.encoder if "/" in name))
+
 
 def member_folder(folder: Path, number: int) -> Path:
     return folder / f"encoder-{number + 1}"
 
 
 class Checkpoint:
-    """A trained encoder or ensemble. `name` is a folder that `cogbench train` wrote, or its copy on the hub."""
+    """A trained encoder or ensemble. `name` is "builtin", a folder from `cogbench train`, or its copy on the hub.
+
+    Attributes:
+        revision: the hub's commit or, for the built-in model, a hash of its files. A folder has none.
+    """
 
     def __init__(self, name: str | Path, device: str | None = None, revision: str | None = None) -> None:
-        folder = Path(name) if Path(name).exists() else _download(str(name), revision)
-        self.config = _read_config(folder)
-        self.files = [folder / CONFIG_FILE, *folder.glob("encoder-*")]
+        folder = checkpoint_folder(str(name), revision)
+        self.config = read_config(folder)
         self.revision = None if Path(name).exists() else folder.name
+        if str(name) == BUILTIN:
+            self.revision = hashlib.sha256(b"".join(map(Path.read_bytes, checkpoint_files(folder)))).hexdigest()[:40]
         accelerator = torch.accelerator.current_accelerator(check_available=True)
         # lm-eval's command line says cuda:0 whether or not there is a GPU.
         usable = device and (torch.cuda.is_available() or not device.startswith("cuda"))
@@ -72,7 +83,7 @@ class Checkpoint:
                 Network.load(member_folder(folder, number), base, self.config.recipe, self.config.shape).to(self.device)
                 for number, base in enumerate(self.config.recipe.encoder)
             ]
-        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        except (OSError, KeyError, ValueError, RuntimeError, SafetensorError) as error:
             raise CogbenchError(f"{folder} is not whole ({error}). Copy it again.") from None
 
     @property
@@ -90,19 +101,15 @@ class Checkpoint:
             raise CogbenchError("Give a list of one text or more.")
         if profiles is None and self.config.recipe.profile:
             raise CogbenchError("This model needs each rater's profile sentences beside the texts.")
-        results = [distributions(member, texts, profiles or [""] * len(texts)) for member in self._members]
+        results = []
+        for member in self._members:
+            with progress.part(1 / len(self._members)):
+                results.append(distributions(member, texts, profiles or [""] * len(texts)))
         mean = np.mean([probabilities for probabilities, _ in results], axis=0)
         return at_temperature(mean, self.config.temperature), np.max([windowed for _, windowed in results], axis=0)
 
 
-def _download(name: str, revision: str | None) -> Path:
-    try:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=[CONFIG_FILE, "encoder-*"]))
-    except Exception:  # The hub has dozens of exception classes with no common base.
-        raise CogbenchError(f"{name} is neither a folder from `cogbench train` nor a model on the hub.") from None
-
-
-def _read_config(folder: Path) -> CheckpointInfo:
+def read_config(folder: Path) -> CheckpointInfo:
     path = folder / CONFIG_FILE
     if not path.is_file():
         raise CogbenchError(f"{folder} has no {CONFIG_FILE}. If its training was stopped, run `cogbench train` again.")

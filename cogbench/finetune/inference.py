@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 
 from cogbench.arrays import Floats
+from cogbench.engines import progress
 from cogbench.engines.out_of_memory import with_less_memory
 from cogbench.errors import CogbenchError, excerpt
 from cogbench.finetune.network import Network
@@ -30,13 +31,16 @@ def distributions(network: Network, texts: Sequence[str], profiles: Sequence[str
 def _distributions(network: Network, texts: Sequence[str], profiles: Sequence[str]) -> tuple[Floats, NDArray[np.bool_]]:
     totals = np.zeros((len(texts), len(network.shape.statements), network.shape.points))
     passes = np.zeros(totals.shape[:2], dtype=int)
+    every_window = network.windows(texts, profiles)
+    tokens = sum(len(window.inputs["input_ids"]) for window in every_window)
     with fast_linear(network.encoder.device):
-        for windows in network.passes(network.windows(texts, profiles)):
+        for windows in network.passes(every_window):
             for window, row in zip(
                 windows, network(**network.batch(windows))["probabilities"].cpu().numpy(), strict=True
             ):
                 totals[window.source, window.dimensions] += len(window.inputs["input_ids"]) * row
                 passes[window.source, window.dimensions] += 1
+            progress.advance(sum(len(window.inputs["input_ids"]) for window in windows) / tokens)
     if (broken := ~(totals.sum(axis=2).min(axis=1) > 0)).any():
         raise CogbenchError(f"The encoder gives NaN for {excerpt(texts[int(broken.argmax())])}. Lower `learning_rate`.")
     return totals / totals.sum(axis=2, keepdims=True), passes.max(axis=1) > 1

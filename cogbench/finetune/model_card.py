@@ -7,7 +7,9 @@ from cogbench.finetune.checkpoint import CheckpointInfo
 
 def model_card(config: CheckpointInfo) -> str:
     recipe, data = config.recipe, config.data
-    header = yaml.safe_dump({"library_name": "cogbench", "base_model": list(dict.fromkeys(recipe.encoder))})
+    # The hub refuses a card whose `base_model` is not one of its own models.
+    bases = {"base_model": config.base_models} if config.base_models else {}
+    header = yaml.safe_dump({"library_name": "cogbench", **bases})
     settings = yaml.safe_dump(recipe.model_dump(mode="json", exclude_none=True, exclude={"include", "extends"}))
     return f"""---
 {header}---
@@ -17,9 +19,11 @@ def model_card(config: CheckpointInfo) -> str:
 Given a text, it predicts the distribution of people's ratings, from {config.scale}, on: {", ".join(config.statements)}.
 
 ```sh
-cogbench predict THIS_FOLDER texts.csv
-lm_eval --model cogbench-encoder --model_args pretrained=THIS_FOLDER --tasks TASK
+cogbench predict MODEL texts.csv --wide
+lm_eval --model cogbench-encoder --model_args pretrained=MODEL --tasks TASK
 ```
+
+MODEL is this folder, or its name on the Hugging Face hub.
 
 ## Training
 

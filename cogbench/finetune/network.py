@@ -12,7 +12,7 @@ from safetensors.torch import load_file, load_model, save_file, save_model
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
-from cogbench.errors import CogbenchError
+from cogbench.errors import CogbenchError, listing
 from cogbench.finetune import adapter
 from cogbench.finetune.objectives import build_head
 from cogbench.finetune.recipe import Recipe
@@ -114,6 +114,8 @@ class Network(nn.Module):
         """`base` names the encoder that was trained, which is needed only if the folder holds an adapter."""
         if recipe.adapter_rank and not (folder / "config.json").exists():
             trained, network = load_file(folder / _ADAPTER_FILE), cls.pretrained(base, recipe, shape)
+            if lacking := {name for name in network.state_dict() if not name.startswith("encoder.")} - trained.keys():
+                raise ValueError(f"it lacks {listing(sorted(lacking))}")
             adapter.merge(network, trained)
             return network.eval()
         encoder = AutoModel.from_config(AutoConfig.from_pretrained(folder), dtype=torch.float32)

@@ -13,8 +13,9 @@ from transformers import set_seed
 from cogbench import __version__
 from cogbench.errors import CogbenchError
 from cogbench.files import read_text, write_text
-from cogbench.finetune.checkpoint import CONFIG_FILE, CheckpointInfo, member_folder
+from cogbench.finetune.checkpoint import CheckpointInfo, member_folder
 from cogbench.finetune.inference import distributions_of, fit_temperature, validation_scores
+from cogbench.finetune.locations import CONFIG_FILE, WORK_FOLDER
 from cogbench.finetune.loop import fit
 from cogbench.finetune.model_card import model_card
 from cogbench.finetune.network import Network, Shape, pinned
@@ -27,7 +28,6 @@ from cogbench.tables.values import text_key
 
 logger = logging.getLogger(__name__)
 
-_WORK_FOLDER = "unfinished"
 _CARD_FILE = "README.md"
 _FEWEST_TEXTS_TO_CALIBRATE = 20
 
@@ -35,7 +35,7 @@ _FEWEST_TEXTS_TO_CALIBRATE = 20
 def train(recipe: Recipe, folder: Path) -> CheckpointInfo | None:
     """Train into `folder`, going on from a stopped run if there is one. Only the main process gets a result."""
     processes = PartialState(cpu=not torch.accelerator.is_available())
-    work = folder / _WORK_FOLDER
+    work = folder / WORK_FOLDER
     with processes.main_process_first():
         splits = load_splits(recipe)
         for encoder in recipe.encoder:
@@ -100,11 +100,11 @@ def train(recipe: Recipe, folder: Path) -> CheckpointInfo | None:
 
 def _claim(folder: Path, identity: str) -> None:
     """Refuse the folder unless it is new or holds a stopped run with the same `identity`."""
-    marker = folder / _WORK_FOLDER / "run"
+    marker = folder / WORK_FOLDER / "run"
     if (folder / CONFIG_FILE).exists():
         raise CogbenchError(f"{folder} holds a finished model. Give another --output, or delete it.")
     differences = None
-    if marker.is_file() and (any(folder.glob(f"{_WORK_FOLDER}/*/checkpoint-*")) or any(folder.glob("encoder-*"))):
+    if marker.is_file() and (any(folder.glob(f"{WORK_FOLDER}/*/checkpoint-*")) or any(folder.glob("encoder-*"))):
         differences = [] if marker.read_bytes() == identity.encode() else ["settings, data or number of processes"]
     claim_folder(folder, marker, identity, differences)
     Outputs().check(folder / _CARD_FILE, lambda card: "library_name: cogbench" in read_text(card))

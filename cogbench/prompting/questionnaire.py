@@ -1,9 +1,10 @@
 """The questions that a task puts to a model."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -48,13 +49,14 @@ def prompts_hash(questions: Iterable[Question]) -> str:
 
 
 class Questionnaire:
-    """A question per rated cell or, in a profile task, per rating."""
+    """A question per rated cell or, in a profile task, per rating. A text without ratings has one profile."""
 
     def __init__(self, spec: TaskSpec, survey: Survey) -> None:
         if unfilled := [one.name for one in survey.dimensions if PLACEHOLDER in one.statement or not one.statement]:
             raise CogbenchError(f"Write what the model should rate in the `statement` of: {listing(unfilled)}.")
         profiles.check_available(spec.profile, survey.profiles.columns.tolist())
-        self._survey, self._per_rater = survey, bool(spec.profile)
+        self._survey, self._per_rater = survey, bool(spec.profile) and not survey.responses.empty
+        self._has_prompts = True
         self._situations = survey.situations.reset_index().to_dict("records")
         self._raters = survey.responses["rater"].tolist()
         self._profiles: list[Any] = survey.profiles.to_dict("records") if spec.profile else []
@@ -70,6 +72,15 @@ class Questionnaire:
         if spec.profile:
             columns = survey.profiles.columns.tolist()
             profiles.check_used(spec.profile, columns, [column for column in columns if self._reads(column)])
+
+    def narrowed(self, survey: Survey, *, has_prompts: bool = True) -> Self:
+        """For the same texts on some of the dimensions. Each prompt stays as it is in the whole task.
+
+        An encoder reads no prompts, and need not wait for them to be rendered.
+        """
+        narrow = copy(self)
+        narrow._survey, narrow._has_prompts = survey, has_prompts  # noqa: SLF001 - a copy of this very object
+        return narrow
 
     def count(self, situation: int) -> int:
         survey = self._survey
@@ -96,8 +107,10 @@ class Questionnaire:
             for position in np.flatnonzero(asked):
                 dimension = survey.dimensions[position]
                 variables = self._variables(situation, dimension, response)
-                messages, size = self.template.messages(variables), int(sizes[position])
-                yield Question(item_id, dimension.name, rater, messages, size, variables["text"], variables["profile"])
+                text, profile = variables["text"], variables["profile"]
+                # Stored work is found by the text and the messages, so the profile has to be among those.
+                messages = self.template.messages(variables) if self._has_prompts else [{"content": profile}]
+                yield Question(item_id, dimension.name, rater, messages, int(sizes[position]), text, profile)
 
     def fingerprint(self, situations: Iterable[int]) -> str:
         """What a run on these situations records as `prompts_sha256`."""
@@ -121,15 +134,17 @@ class Questionnaire:
         try:
             return profiles.describe(self._profiles[response], kinds)
         except CogbenchError as error:
-            raise CogbenchError(f"For rater {self._raters[response]!r}, {error}") from None
+            owner = self._raters[response] if self._per_rater else self._situations[response]["item_id"]
+            raise CogbenchError(f"For {'rater' if self._per_rater else 'the text'} {owner!r}, {error}") from None
 
     def _variables(self, situation: int, dimension: Dimension, response: int | None) -> dict[str, Any]:
+        person = situation if response is None else response
         return {
             **self._of_dimension[dimension.name],
             "text": self._situations[situation]["text"],
             "situation": self._situations[situation],
-            "profile": "" if response is None else self._descriptions[response],
-            "rater": {} if response is None else self._profiles[response],
+            "profile": self._descriptions[person] if self._profiles else "",
+            "rater": self._profiles[person] if self._profiles else {},
         }
 
     def _check_template(self) -> None:
@@ -140,7 +155,7 @@ class Questionnaire:
             "text": {"text": "?", "situation": dict.fromkeys(situation, "?") | {"item_id": situation["item_id"]}},
             "statement": {"statement": "?", "dimension": replace(first, name="?", statement="?")},
         }
-        if self._per_rater:
+        if self._profiles:
             changes["profile"] = {"profile": "?", "rater": dict.fromkeys(variables["rater"], "0")}
         if variables["method"] not in ("exact", "sampled"):
             changes["answer_format"] = {"answer_format": "?", "method": "exact"}
