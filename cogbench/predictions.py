@@ -40,8 +40,14 @@ class _Header(BaseModel):
     dimensions: tuple[Dimension, ...] = ()
 
 
+def resized(values: NDArray[np.float64], points: int) -> NDArray[np.float64]:
+    """With so many columns: the last are cut off, or zeros are added."""
+    lacking = points - values.shape[1]
+    return np.pad(values, [(0, 0), (0, lacking)]) if lacking > 0 else values[:, :points]
+
+
 def value_columns(scale: Scale) -> list[str]:
-    """p1 is the scale's lowest rating, whatever its number."""
+    """p1 is a dimension's first option, whatever its number."""
     return [f"p{point + 1}" for point in range(scale.size)]
 
 
@@ -50,10 +56,12 @@ class Predictions:
     """A row per cell or, in a profile task, per cell and rater.
 
     Attributes:
+        scale: as in a Survey. If the dimensions' options differ, `dimensions` has each one's.
         rows: `item_id`, `dimension`, `rater` in a profile task and, from a model run, `valid` and `asked`:
             replies that parsed and replies drawn or, for the exact method, the mass on valid answers and 1.
             The index is each row's number in its source, for messages.
-        values: shape (rows, scale points). A row of zeros had no valid reply.
+        values: shape (rows, scale points). A row of zeros had no valid reply. A dimension with fewer options than
+            the others has zeros after its last.
         kind: whether `values` are probabilities or counts of sampled ratings.
         temperature: applied to the probabilities when they are scored. None where that has no meaning.
         partial: whether the run left situations out, as `--limit` does.

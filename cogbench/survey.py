@@ -180,16 +180,15 @@ class Survey:
 
     @cached_property
     def _parts(self) -> dict[str, Self]:
-        scales = self.scales
-        return {
-            name: replace(
-                self,
-                scale=scales[own[0]],
-                dimensions=tuple(self.dimensions[i] for i in own),
-                points=self.points[:, own],
-            )
-            for name, own in self.part_dimensions.items()
-        }
+        return {name: self.only(positions) for name, positions in self.part_dimensions.items()}
+
+    def only(self, positions: list[int]) -> Self:
+        """As if only the dimensions at these positions had been asked."""
+        if positions == list(range(len(self.dimensions))):
+            return self
+        scale = Scale.holding(map(self.scales.__getitem__, positions))
+        dimensions = tuple(self.dimensions[position] for position in positions)
+        return replace(self, scale=scale, dimensions=dimensions, points=self.points[:, positions])
 
     @cached_property
     def counts(self) -> NDArray[np.int64]:

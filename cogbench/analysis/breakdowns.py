@@ -1,4 +1,7 @@
-"""The analyses of Zhou et al. 2025, as frames. `X_stderr` is the standard error of `X`."""
+"""The analyses of Zhou et al. 2025, as frames. `X_stderr` is the standard error of `X`.
+
+Each takes a survey, or a system, whose dimensions all have the same options.
+"""
 
 from itertools import combinations
 
@@ -32,10 +35,16 @@ def consensus(system: Evaluation) -> pd.CategoricalIndex:
     """Sort the cells by how much their raters agree.
 
     Raters agree if their standard deviation is at most a quarter of the largest possible, and split if it is at least
-    half of it. A cell with one rater is in no group.
+    half of it. On unordered options, they agree if four in five chose the same, and split if none has a majority.
+    A cell with one rater is in no group.
     """
-    spread = (_human_moments(system)[1] / ((system.survey.scale.size - 1) / 2) ** 2).round(9)
-    codes = np.where(system.aligned.human.sum(axis=1) > 1, (spread > 1 / 4**2).astype(int) + (spread >= 1 / 2**2), -1)
+    if system.survey.is_ordered:
+        spread = (_human_moments(system)[1] / ((system.survey.scale.size - 1) / 2) ** 2).round(9)
+        agree, split = spread <= 1 / 4**2, spread >= 1 / 2**2
+    else:
+        most = human_shares(system).max(axis=1).round(9)
+        agree, split = most >= 0.8, most <= 0.5
+    codes = np.where(system.aligned.human.sum(axis=1) > 1, 1 - agree + split, -1)
     return _named(codes, ["agree", "between", "split"])
 
 
@@ -53,8 +62,18 @@ def moments_by_dimension(system: Evaluation, *, people: bool = False) -> pd.Data
 def shares_by_dimension(system: Evaluation, *, people: bool = False) -> pd.DataFrame:
     """Figures A1 and A2: the share of each rating, averaged over situations."""
     shares = human_shares(system) if people else system.cells.pooled_probabilities()
-    frame = pd.DataFrame(shares, columns=[str(rating) for rating in system.survey.scale.ratings])
+    frame = pd.DataFrame(shares, columns=option_names(system.survey))
     return frame.groupby(dimensions(system), observed=True).mean()
+
+
+def option_names(survey: Survey) -> list[str]:
+    labels = [option.label for option in survey.dimensions[0].options]
+    return list(map(str, survey.scale.ratings if survey.is_ordered else labels))
+
+
+def distance_metric(survey: Survey) -> str:
+    """The metric that dimensions and situations are ranked by."""
+    return "wasserstein" if survey.is_ordered else "brier"
 
 
 def modality(survey: Survey) -> pd.DataFrame:
@@ -85,11 +104,11 @@ def metric_correlations(system: Evaluation) -> pd.DataFrame:
 
 
 def worst_situations(system: Evaluation, situations: int, cells_each: int) -> list[tuple[float, Ints]]:
-    """The situations with the highest mean `wasserstein`. Returns that mean and the worst cells of each."""
-    distances = pd.Series(system.per_cell["wasserstein"])
-    means = distances.groupby(system.aligned.situation).mean().nlargest(situations)
+    """The situations with the highest mean distance. Returns that mean and the worst cells of each."""
+    distances = pd.Series(system.per_cell[distance_metric(system.survey)])
+    means = distances.groupby(system.aligned.situation).mean().dropna().nlargest(situations)
     return [
-        (mean, distances[system.aligned.situation == situation].nlargest(cells_each).index.to_numpy())
+        (mean, distances[system.aligned.situation == situation].dropna().nlargest(cells_each).index.to_numpy())
         for situation, mean in means.items()
     ]
 

@@ -7,19 +7,20 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pydantic import BaseModel, PositiveFloat, model_validator
 from threadpoolctl import threadpool_limits
 
-from cogbench.analysis.regression import fit_weights, log_probabilities
+from cogbench.analysis.regression import Offered, fit_weights, log_probabilities
 from cogbench.arrays import Floats, Ints
 from cogbench.errors import CogbenchError, listing
 from cogbench.files import json_hash, read_versioned, write_text
-from cogbench.predictions import Predictions
+from cogbench.predictions import Predictions, resized
 from cogbench.scoring.alignment import Aligned, align
 from cogbench.scoring.cell_scores import CellScores
-from cogbench.scoring.ranked_probability import ranked_probability_scores
-from cogbench.scoring.ties import check_questions
-from cogbench.survey import Dimension, Scale, Survey
+from cogbench.scoring.ranked_probability import proper_scores
+from cogbench.scoring.ties import check_questions, check_scales
+from cogbench.survey import Dimension, Option, Scale, Survey
 from cogbench.tables.values import text_key
 
 FORMAT_VERSION = 2
@@ -44,22 +45,23 @@ class _Units:
     counts: Floats
 
     @classmethod
-    def of(cls, survey: Survey, predictions: Predictions, dimensions: list[str]) -> Self:
+    def of(cls, survey: Survey, predictions: Predictions, dimensions: list[str], points: int) -> Self:
         if "calibration" in predictions.provenance:
             raise CogbenchError(f"{predictions.source} is calibrated already. Give the run that it was made from.")
         aligned = align(survey, predictions)
         _, first, unit = np.unique(aligned.unit, return_index=True, return_inverse=True)
         dimension = pd.Index(dimensions).get_indexer(pd.Index(aligned.predictions.rows["dimension"]))
-        probabilities = np.full((len(dimensions), survey.scale.size, len(first)), np.nan)
+        probabilities = np.full((len(dimensions), points, len(first)), np.nan)
         counts = np.zeros_like(probabilities)
-        probabilities[dimension, :, unit] = CellScores(aligned).probabilities
-        rated = aligned.human if aligned.ratings is None else np.eye(survey.scale.size)[aligned.ratings]
-        counts[dimension, :, unit] = rated
+        probabilities[dimension, :, unit] = resized(CellScores(aligned).probabilities, points)
+        rated = aligned.human if aligned.ratings is None else np.eye(points)[aligned.ratings]
+        counts[dimension, :, unit] = resized(rated.astype(float), points)
         return cls(aligned, dimension, unit, aligned.position[aligned.cell[first]], probabilities, counts)
 
-    def inputs(self, smallest_probability: float) -> Floats:
+    def inputs(self, smallest_probability: float, ordered: NDArray[np.bool_]) -> Floats:
         """Shape (dimensions, points + 1, units): the log-probabilities, and then the mean. NaN where not predicted."""
         means = np.arange(self.counts.shape[1]) @ self.probabilities
+        means[~ordered] *= 0
         return np.concatenate([np.log(self.probabilities + smallest_probability), means[:, None]], axis=1)
 
 
@@ -112,19 +114,20 @@ class Calibrator(BaseModel):
 
     @classmethod
     def fit(cls, survey: Survey, predictions: Predictions, task: str) -> Self:
-        units = _Units.of(survey, predictions, survey.dimension_names)
+        units = _Units.of(survey, predictions, survey.dimension_names, survey.scale.size)
+        ordered = np.array([dimension.ordered for dimension in survey.dimensions])
         keys = survey.situations["text"].map(text_key).iloc[np.unique(units.situation)]
         if keys.nunique() < 2 * FOLDS:
             raise CogbenchError(f"Calibration needs {2 * FOLDS} different situations, and there are {keys.nunique()}.")
         folds = pd.Series(pd.factorize(keys)[0] % FOLDS, keys.index)
-        inputs = np.ma.masked_invalid(units.inputs(_SMALLEST_PROBABILITY))
+        inputs = np.ma.masked_invalid(units.inputs(_SMALLEST_PROBABILITY, ordered))
         centers, spreads = inputs.mean(axis=2).filled(0), inputs.std(axis=2).filled(0)
         spreads[spreads < 1e-6] = 1
         standard = ((inputs - centers[..., None]) / spreads[..., None]).filled(0)
         fold = folds[survey.situations.index[units.situation]].to_numpy()
         # The products are small, and NumPy's and SciPy's threads would take the cores from each other.
         with threadpool_limits(1):
-            penalties, weights = _cross_fitted(_features(standard, _OWN_SCALE), units.counts, fold)
+            penalties, weights = _cross_fitted(_features(standard, _OWN_SCALE), units.counts, fold, survey)
         return cls(
             fitted_on={"task": task, "model": predictions.provenance.get("model"), "data_sha256": survey.fingerprint},
             scale=survey.scale,
@@ -143,13 +146,19 @@ class Calibrator(BaseModel):
 
     def apply(self, survey: Survey, predictions: Predictions, *, reworded: bool = False) -> Predictions:
         """`reworded` accepts a calibrator that was fitted on the same questions in other words."""
-        if survey.scale != self.scale:
-            raise CogbenchError(f"The calibrator is for the scale {self.scale}, and the task has {survey.scale}.")
+        # Format 1 stores no questions, and had one ordered scale for them all.
+        options = tuple(map(Option, self.scale.ratings))
+        asked = {one.name: one for one in self.questions if one.options}
+        asked = {name: asked.get(name) or Dimension(name, "", "", "", options=options) for name in self.dimensions}
+        check_scales(self.scale, list(asked.values()), survey, "The calibrator")
+        if changed := [one.name for one in survey.dimensions if asked.get(one.name, one).ordered != one.ordered]:
+            raise CogbenchError(f"The calibrator has other options for {listing(changed)}. Fit one on this task.")
         if unknown := [name for name in survey.dimension_names if name not in self.dimensions]:
             raise CogbenchError(f"The calibrator has no {listing(unknown)}. Fit one on this task.")
         check_questions(self.questions, survey, "The calibrator", reworded=reworded)
-        units = _Units.of(survey, predictions, self.dimensions)
-        inputs = units.inputs(self.smallest_probability)
+        units = _Units.of(survey, predictions, self.dimensions, self.scale.size)
+        inputs = units.inputs(self.smallest_probability, np.array([one.ordered for one in asked.values()]))
+        offered = np.arange(self.scale.size) < [[len(one.options)] for one in asked.values()]
         standard = np.nan_to_num((inputs - np.array(self.centers)[..., None]) / np.array(self.spreads)[..., None])
         # A dimension that this task lacks gets the mean that the others imply.
         has, products = np.isin(self.dimensions, survey.dimension_names), np.array(self.mean_products)
@@ -161,16 +170,16 @@ class Calibrator(BaseModel):
         fold = by_text.fillna(by_id).fillna(self.folds).to_numpy()[units.situation]
         for number, weights in enumerate(self.weights):
             own = fold == number
-            calibrated[..., own] = np.exp(log_probabilities(features[..., own], np.array(weights)))
-        ordered = units.aligned.predictions
+            calibrated[..., own] = np.exp(log_probabilities(features[..., own], np.array(weights), offered))
+        run, values = units.aligned.predictions, calibrated[units.row_dimension, : survey.scale.size, units.row_unit]
         record = {"fitted_on": self.fitted_on, "penalties": self.penalties, "sha256": json_hash(self.weights)}
         return replace(
-            ordered,
+            run,
             # A cell without a valid reply stays one, so that it is still counted.
-            values=calibrated[units.row_dimension, :, units.row_unit] * (ordered.values.sum(axis=1, keepdims=True) > 0),
+            values=values * (run.values.sum(axis=1, keepdims=True) > 0),
             kind="probabilities",
             temperature=None,
-            provenance=ordered.provenance | {"calibration": record},
+            provenance=run.provenance | {"calibration": record},
         ).tied_to(survey)
 
     def save(self, path: str | Path) -> None:
@@ -188,20 +197,22 @@ def _features(standard: Floats, own_scale: float) -> Floats:
     return np.concatenate([np.ones((dimensions, 1, units)), own_scale * standard[:, :-1], means], axis=1)
 
 
-def _cross_fitted(features: Floats, counts: Floats, fold: Ints) -> tuple[list[float], list[Floats]]:
+def _cross_fitted(features: Floats, counts: Floats, fold: Ints, survey: Survey) -> tuple[list[float], list[Floats]]:
     """Each fold's penalty and weights, and those of all the data. Both are chosen without the fold's own ratings."""
 
-    def without(*left_out: int) -> tuple[Floats, Floats]:
+    def without(*left_out: int) -> tuple[Floats, Floats, Offered]:
         kept = ~np.isin(fold, left_out)
-        return features.compress(kept, axis=2), counts.compress(kept, axis=2)
+        return features.compress(kept, axis=2), counts.compress(kept, axis=2), survey.offered
 
+    sizes = survey.offered.sum(axis=1)[:, None, None]
+    ordered = np.array([dimension.ordered for dimension in survey.dimensions])[:, None, None]
     # losses[f, g] is the loss on fold g of the weights that were fitted without folds f and g.
     losses = np.zeros((FOLDS, FOLDS, len(PENALTIES)))
     for pair in combinations(range(FOLDS), 2):
         training, weights = without(*pair), None
         for step, penalty in enumerate(PENALTIES):
             weights = fit_weights(*training, penalty, weights)
-            scores = ranked_probability_scores(np.exp(log_probabilities(features, weights)).mT)
+            scores = proper_scores(np.exp(log_probabilities(features, weights, survey.offered)).mT, sizes, ordered)
             by_unit = (scores.mT * counts).sum(axis=(0, 1))
             losses[pair, pair[::-1], step] = np.bincount(fold, by_unit)[[*pair[::-1]]]
     chosen = [PENALTIES[int(np.argmin(total))] for total in (*losses.sum(axis=1), losses.sum(axis=(0, 1)))]

@@ -12,7 +12,7 @@ from cogbench.predictions import Predictions
 from cogbench.scoring.alignment import align
 from cogbench.scoring.caveats import run_caveats
 from cogbench.scoring.hard_labels import defined
-from cogbench.scoring.metrics import METRICS
+from cogbench.scoring.metrics import main_metric
 from cogbench.scoring.summary import Evaluation
 from cogbench.scoring.uncertainty import LEVEL, ROUNDING_NOISE, margin
 from cogbench.survey import Survey
@@ -30,12 +30,14 @@ def compare(survey: Survey, a: Predictions, b: Predictions, metric: str | None =
     if len(shared) < 2:
         raise CogbenchError(f"{a.source} and {b.source} must have two situations or more in common.")
     first, second = (Evaluation(survey, one.about(shared)) for one in (a, b))
-    metrics = [name for name in METRICS if None not in (first.scores[name], second.scores[name])]
-    if (metric := metric or metrics[0]) not in metrics:
+    if not (metrics := [name for name in first.scores.metrics if second.scores[name] is not None]):
+        raise CogbenchError("No cell has two raters, which a score on unordered options needs.")
+    main = main_metric(survey)
+    if (metric := metric or (main if main in metrics else metrics[0])) not in metrics:
         raise CogbenchError(f"{metric} cannot be compared cell by cell here. Choose from: {listing(metrics)}.")
     in_dimension = {name: first.aligned.dimension == number for number, name in enumerate(survey.dimension_names)}
     overall = {name: paired_test(first, second, name) for name in metrics}
-    distances = first.per_cell["wasserstein"], second.per_cell["wasserstein"]
+    distances = _wasserstein_by_dimension(first), _wasserstein_by_dimension(second)
     notes = [f"{name}: {note}" for name, one in {"A": first, "B": second}.items() for note in run_caveats(one.scores)]
     if len(shared) < len(survey.situations):
         notes.append(f"The two share only {len(shared):,} of the task's {len(survey.situations):,} situations.")
@@ -46,7 +48,7 @@ def compare(survey: Survey, a: Predictions, b: Predictions, metric: str | None =
         "caveats": notes,
         "overall": holm({metric: overall.pop(metric)}) | holm(overall),
         "dimensions": holm({name: paired_test(first, second, metric, cells) for name, cells in in_dimension.items()}),
-        "paper_t_test": {name: _papers_p(*(one[cells] for one in distances)) for name, cells in in_dimension.items()},
+        "paper_t_test": {name: _papers_p(*(one[name] for one in distances)) for name in distances[0]},
     }
 
 
@@ -56,7 +58,7 @@ def paired_test(first: Evaluation, second: Evaluation, metric: str, cells: Any =
     (a, a_terms), (b, b_terms) = (
         design.ratio(*(values[panels] for values in one.measured[metric])) for one in (first, second)
     )
-    difference, error, df, fixed = design.estimate(b - a, b_terms - a_terms, raters=METRICS[metric].counts_raters)
+    difference, error, df, fixed = design.estimate(b - a, b_terms - a_terms, raters=first.metrics[metric].counts_raters)
     test = {"a": defined(a), "b": defined(b), "difference": difference, "stderr": error, "df": df}
     test |= {"stderr_fixed_raters": fixed, "low": None, "high": None, "p": None}
     if difference is None or error is None or df is None:
@@ -74,6 +76,15 @@ def holm(tests: dict[str, Test]) -> dict[str, Test]:
     return {
         name: test | {"p_adjusted": adjusted.get(name), "significant": adjusted.get(name, 1) < LEVEL}
         for name, test in tests.items()
+    }
+
+
+def _wasserstein_by_dimension(system: Evaluation) -> dict[str, Floats]:
+    return {
+        name: part.per_cell["wasserstein"][part.aligned.dimension == position]
+        for part in system.parts.values()
+        if part.survey.is_ordered
+        for position, name in enumerate(part.survey.dimension_names)
     }
 
 

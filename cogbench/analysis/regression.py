@@ -1,6 +1,7 @@
 """Ridge multinomial regression, for every dimension at once."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
@@ -8,14 +9,23 @@ from cogbench.arrays import Floats
 
 # Just enough to keep the intercept of a rating that nobody gave finite.
 INTERCEPT_PENALTY = 0.1
+# Its probability is exactly 0. Minus infinity would give NaN when it is multiplied by a count of 0.
+_RULED_OUT = -1e6
+
+Offered = NDArray[np.bool_]
+"""Shape (dimensions, points): the points that each dimension has."""
 
 
-def log_probabilities(features: Floats, weights: Floats) -> Floats:
+def log_probabilities(features: Floats, weights: Floats, offered: Offered) -> Floats:
     """From (dimensions, features, units) and (dimensions, points, features) to (dimensions, points, units)."""
-    return np.asarray(log_softmax(weights @ features, axis=1))
+    logits = weights @ features
+    logits[~offered] = _RULED_OUT
+    return np.asarray(log_softmax(logits, axis=1))
 
 
-def fit_weights(features: Floats, counts: Floats, penalty: float, start: Floats | None = None) -> Floats:
+def fit_weights(
+    features: Floats, counts: Floats, offered: Offered, penalty: float, start: Floats | None = None
+) -> Floats:
     """Maximise the likelihood of `counts` less `penalty` / 2 times the squared weights. Feature 0 is the intercept."""
     dimensions, points, _ = counts.shape
     raters = counts.sum(axis=1, keepdims=True)
@@ -27,7 +37,7 @@ def fit_weights(features: Floats, counts: Floats, penalty: float, start: Floats 
 
     def loss(flat: Floats) -> tuple[float, Floats]:
         weights = flat.reshape(dimensions, points, -1) @ basis
-        logs = log_probabilities(features, weights)
+        logs = log_probabilities(features, weights, offered)
         gradient = (np.exp(logs) * raters - counts) @ features.mT + penalties * weights
         return (penalties * weights**2).sum() / 2 - np.vdot(counts, logs), (gradient @ basis.mT).ravel()
 

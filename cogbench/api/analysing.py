@@ -45,7 +45,7 @@ def compare(task: TaskLike, a: RunLike, b: RunLike, metric: str | None = None, *
         task: as in `score`.
         a: a run, as in `score`.
         b: another. Differences are B minus A.
-        metric: the one that decides. The default is "cramer".
+        metric: the one that decides. The default is "cramer", "brier" for unordered options, and "skill" for a mix.
         reworded: as in `score`.
 
     Returns:

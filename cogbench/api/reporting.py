@@ -13,7 +13,7 @@ from cogbench.predictions import Predictions
 from cogbench.publishing.systems import system_of, track_of
 from cogbench.rendering.figures import PEOPLE
 from cogbench.rendering.html import render
-from cogbench.rendering.sections import Report
+from cogbench.rendering.report import Report
 from cogbench.scoring.baselines import BASELINES
 from cogbench.task import RunLike
 

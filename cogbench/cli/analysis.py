@@ -68,7 +68,9 @@ def compare(
     task: TaskName,
     a: Annotated[str, typer.Argument(help=f"{_RUN} Or uniform, majority or prior.")],
     b: Annotated[str, typer.Argument(help="Likewise. Differences are B minus A.")],
-    metric: Annotated[str | None, typer.Option(help="The metric that decides. The default is cramer.")] = None,
+    metric: Annotated[
+        str | None, typer.Option(help="The metric that decides: cramer, brier or skill by default.")
+    ] = None,
     encoding: Encoding = "utf-8",
     reworded: Reworded = False,
     as_json: AsJson = False,
@@ -102,7 +104,6 @@ def calibrate(
     from cogbench.outputs import Outputs
     from cogbench.own_outputs import is_calibrated_run
     from cogbench.scoring.caveats import caveats
-    from cogbench.scoring.metrics import METRICS
     from cogbench.task import load_task
     from cogbench.text_tables import figure
 
@@ -123,7 +124,7 @@ def calibrate(
     else:
         calibrated.save(output, replace=replace)
     after = loaded.score(calibrated)
-    shown = [name for name in METRICS if None not in (before[name], after[name])]
+    shown = [name for name in before.metrics if after[name] is not None]
     show_table(
         ["metric", "before", "calibrated"], ([name, figure(before[name]), figure(after[name])] for name in shown)
     )

@@ -38,11 +38,17 @@ def read_predictions(source: Path | pd.DataFrame, survey: Survey, encoding: str 
     else:
         rows = read_table(TableSource(file=source, encoding=encoding), wanted, optional)
     if [column for column in (*columns, *beyond) if column in rows.frame] != columns:
+        why, first, last = f"the scale runs from {scale}", f"a rating of {scale.low}", scale.high
+        if not survey.is_one_scale:
+            why, first = f"a dimension has up to {scale.size} options", "its first"
         raise CogbenchError(
-            f"{rows.source}: the scale runs from {scale}, so the probabilities belong in the columns "
-            f"p1 (for a rating of {scale.low}) to p{scale.size} (for {scale.high}), and no others."
+            f"{rows.source}: {why}, so the probabilities belong in the columns "
+            f"p1 (for {first}) to p{scale.size}{f' (for {last})' * survey.is_one_scale}, and no others."
         )
     values = np.column_stack([map_distinct(rows[column], to_number, float) for column in columns])
+    sizes = {folded(name): own.size for name, own in zip(survey.dimension_names, survey.scales, strict=True)}
+    size = map_distinct(rows["dimension"], lambda name: sizes.get(folded(name), min(sizes.values())), int)
+    values[np.isnan(values) & (np.arange(scale.size) >= size[:, None])] = 0
     if (values > 1).any() and (values == values.round()).all():
         raise CogbenchError(f"{rows.source} holds counts. Give the run's own Predictions, or probabilities.")
     wrong = ~((values >= 0) & (values <= 1 + 1e-6))
@@ -50,7 +56,7 @@ def read_predictions(source: Path | pd.DataFrame, survey: Survey, encoding: str 
         column = columns[int(np.argmax(wrong[row]))]
         raise rows.error(row, f"{column} is {excerpt(rows[column].iloc[row])}. It must be a number from 0 to 1.")
     totals = values.sum(axis=1)
-    if (row := first_true(abs(totals - 1) > _ROUNDING_PER_POINT * scale.size)) is not None:
+    if (row := first_true(abs(totals - 1) > _ROUNDING_PER_POINT * size)) is not None:
         raise rows.error(row, f"the probabilities sum to {totals[row]:.4g}. They must sum to 1.")
     names = {folded(name): name for name in survey.dimension_names}
     keys = rows.frame.drop(columns=[*columns, *_ABOUT_THE_RUN], errors="ignore")

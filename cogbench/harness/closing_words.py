@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cogbench.predictions import Predictions
 from cogbench.scoring.caveats import caveats
-from cogbench.scoring.metrics import HEADLINE, METRICS
+from cogbench.scoring.metrics import HEADLINE, METRICS, main_metric
 from cogbench.scoring.scores import Scores
 from cogbench.scoring.summary import FOLDS
 from cogbench.spec.yaml_files import builtin_files
@@ -19,10 +19,14 @@ def closing_words(task: Task, run: Predictions, scores: Scores, path: Path) -> s
         f"{name} is {figure(scores[name])}, and {METRICS[name].better} is better. "
         f"The baseline `prior`, which ignores the text, has {figure(prior[name])}."
         for name in HEADLINE
-        if METRICS[name].is_cell_mean and prior[name] is not None and scores[name] is not None
+        if METRICS[name].is_cell_mean
+        and None not in (prior[name], scores[name])
+        and main_metric(task.survey) != "skill"
     ]
+    if not lines and scores["skill"] is not None:
+        lines += [f"skill is {figure(scores['skill'])}, where 0 is ignoring the text and 1 is perfect."]
     lines += ["In the table, ± is one standard error.", *caveats(scores)]
-    if task.spec.method == "exact" and scores["situations"] < FOLDS:
+    if task.spec.method == "exact" and main_metric(task.survey) != "brier" and scores["situations"] < FOLDS:
         lines += [f"The _tuned figures are blank, because tuning needs {FOLDS} situations."]
     name = task.name if builtin_files().get(task.name) == task.path else str(task.path)
     lines += [f"The Predictions are in {path}", f"Next: {shlex.join(['cogbench', 'report', name, str(path)])}"]

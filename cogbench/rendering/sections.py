@@ -1,29 +1,19 @@
-"""What a report says, section by section."""
+"""The analyses of a report, section by section."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from cogbench.analysis import breakdowns, groups
-from cogbench.errors import CogbenchError
-from cogbench.predictions import Predictions
-from cogbench.publishing.bundles import board_of
-from cogbench.publishing.ranking import reported
-from cogbench.publishing.row_names import remarks_on
-from cogbench.publishing.systems import provenance_of, public, track_of
+from cogbench.arrays import Floats
 from cogbench.rendering import figures
 from cogbench.rendering.figures import PEOPLE, Figure, Histogram
 from cogbench.rendering.result_table import ResultTable
-from cogbench.rendering.score_table import READING_THE_SCORES, score_table
-from cogbench.scoring.baselines import BASELINES
-from cogbench.scoring.caveats import caveats
-from cogbench.scoring.hard_labels import label_metrics
 from cogbench.scoring.metrics import HEADLINE, METRICS
 from cogbench.scoring.summary import Evaluation
-from cogbench.scoring.uncertainty import SUFFIXES
-from cogbench.task import Task
 
 
 @dataclass
@@ -34,28 +24,31 @@ class Section:
     tables: list[ResultTable] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
+    def of_part(self, part: str) -> Self:
+        """With the part's name in its title, and in the names of its files."""
+        drawn = [replace(one, name=f"{one.name}_{part}") for one in self.figures]
+        tables = [replace(one, name=f"{one.name}_{part}") for one in self.tables]
+        return replace(self, title=f"{part}: {self.title}", figures=drawn, tables=tables)
+
     def exports(self) -> dict[str, bytes]:
         items: list[Figure | ResultTable] = [*self.figures, *self.tables]
         return {f"{item.name}.{form}": data for item in items for form, data in item.exports().items()}
 
 
-class Report:
-    def __init__(self, task: Task, runs: dict[str, Predictions]) -> None:
-        self.task, survey = task, task.survey
-        self.systems = {name: Evaluation(survey, run) for name, run in runs.items()}
-        self.first, *others = self.systems.values()
-        for other in others:
-            if not np.array_equal(other.aligned.position, self.first.aligned.position):
-                raise CogbenchError(
-                    f"{self.first.aligned.predictions.source} and {other.aligned.predictions.source} cover different "
-                    "situations. Report them apart, or use `cogbench compare`, which takes those they share."
-                )
-        ids = survey.situations.index[np.unique(self.first.aligned.position)]
-        self.baselines = {name: Evaluation(survey, task.baseline(name).about(ids)) for name in BASELINES}
+class Analyses:
+    """The sections about dimensions that have the same options."""
+
+    def __init__(self, systems: dict[str, Evaluation], prior: Evaluation) -> None:
+        self.systems, self._prior, self.first = systems, prior, next(iter(systems.values()))
+        self.survey, self._distance = prior.survey, breakdowns.distance_metric(prior.survey)
 
     def sections(self) -> list[Section]:
+        if not self.survey.is_ordered:
+            if self.first.scores["brier"] is None:
+                return [self._shares()]
+            sections = (self._dimensions, self._shares, self._modality, self._temperature, self._consensus)
+            return [*(section() for section in sections), self._worst_choices()]
         return [
-            self._scores(),
             self._moments(),
             self._dimensions(),
             self._distributions(),
@@ -65,40 +58,11 @@ class Report:
             self._correlations(),
             self._consensus(),
             self._worst(),
-            self._provenance(),
         ]
-
-    def _each(self, analysis: Callable[[Evaluation], pd.DataFrame], index: str, **more: pd.DataFrame) -> pd.DataFrame:
-        return _stacked(more | {name: analysis(system) for name, system in self.systems.items()}, index)
-
-    def _scores(self) -> Section:
-        task, rows = self.task, []
-        for name, system in [*self.systems.items(), *self.baselines.items()]:
-            made = system.aligned.predictions.provenance
-            about = {"track": track_of(made) if made else None, "method": made.get("method"), "measured": True}
-            about |= remarks_on(provenance_of(system.aligned.predictions), task.spec)
-            rows.append({"system": name, **about, **system.scores})
-        warnings = [f"{name}: {note}" for name, system in self.systems.items() for note in caveats(system.scores)]
-        if self.first.scores["partial"]:
-            covered = f"{self.first.scores['situations']:,} of {len(task.survey.situations):,} situations"
-            warnings.append(f"The paper's figures are left out, since these cover only {covered}.")
-        else:
-            rows += [row for row in reported() if board_of(row["task"]) == board_of(task.name)]
-        tables = [score_table("scores", "Scores", rows)]
-        of_labels = label_metrics(task.survey)
-        meanings = {name: METRICS[name].meaning for name in tables[0].header if name in METRICS}
-        meanings |= {name.split("_")[0]: metric.meaning for name, metric in of_labels.items()}
-        frame = pd.DataFrame(meanings.items(), columns=["metric", "meaning"])
-        tables.append(ResultTable("metrics", "The metrics", frame, folded=True))
-        if of_labels:
-            frame = self._each(lambda system: _estimates(system, list(of_labels)), "metric")
-            title = "Hard labels against the majority and each annotator"
-            tables.append(ResultTable("labels", title, frame, folded=True))
-        return Section("Scores", READING_THE_SCORES, tables=tables, warnings=warnings)
 
     def _moments(self) -> Section:
         people = breakdowns.moments_by_dimension(self.first, people=True)
-        frame = self._each(breakdowns.moments_by_dimension, "dimension", **{PEOPLE: people})
+        frame = for_each(self.systems, breakdowns.moments_by_dimension, "dimension", **{PEOPLE: people})
         labels = {"mean": "mean rating", "variance": "variance within a situation"}
         return Section(
             "Mean and variance",
@@ -112,15 +76,18 @@ class Report:
         )
 
     def _dimensions(self) -> Section:
-        frame = self._each(lambda system: breakdowns.scores_by(system, breakdowns.dimensions(system)), "dimension")
-        distances, ranks = _side_by_side(frame, "dimension", "wasserstein"), {}
+        frame = for_each(
+            self.systems, lambda system: breakdowns.scores_by(system, breakdowns.dimensions(system)), "dimension"
+        )
+        distances, ranks = _side_by_side(frame, "dimension", self._distance), {}
         for name, own in distances.items():
             ordered, count = own.sort_values().index, min(5, max(1, len(own) // 2))
             ends = pd.DataFrame([ordered[:count], ordered[::-1][:count]], ["best", "worst"])
             ranks[str(name)] = ends.rename(columns=lambda rank: f"rank {rank + 1}")
         return Section(
             "Best and worst dimensions",
-            "As Tables 5, A6 and A7, by wasserstein. Its floor is higher where people disagree, so read cramer too.",
+            f"As Tables 5, A6 and A7, by {self._distance}."
+            + " Its floor is higher where people disagree, so read cramer too." * self.survey.is_ordered,
             [
                 figures.dots(f"dimensions_{key}", f"{key} by dimension", own, f"{key}: {METRICS[key].better} is better")
                 for key, own in _plotted(frame, "dimension").items()
@@ -140,7 +107,7 @@ class Report:
             panels = [Histogram(one, people.loc[one].to_numpy(), shares.loc[one].to_numpy()) for one in ranked]
             rows = [("", panels[start : start + 3]) for start in range(0, len(panels), 3)]
             drawn.append(figures.histograms(f"distributions_{number}", name, rows, system.survey.scale.ratings))
-        frame = self._each(breakdowns.shares_by_dimension, "dimension", **{PEOPLE: people})
+        frame = for_each(self.systems, breakdowns.shares_by_dimension, "dimension", **{PEOPLE: people})
         return Section(
             "Distributions",
             "As Figures A1 and A2: the share of each rating over all situations, from the best dimension to the worst.",
@@ -148,10 +115,28 @@ class Report:
             [ResultTable("distributions", "Share of each rating", frame, folded=True)],
         )
 
+    def _shares(self) -> Section:
+        shares = {PEOPLE: breakdowns.shares_by_dimension(self.first, people=True)}
+        shares |= {name: breakdowns.shares_by_dimension(system) for name, system in self.systems.items()}
+        drawn = [
+            figures.dots(
+                f"distributions_{number}",
+                one,
+                pd.DataFrame({name: own.loc[one] for name, own in shares.items()}),
+                "share",
+            )
+            for number, one in enumerate(shares[PEOPLE].index, 1)
+        ]
+        # A row for each option, since an option may have the name of another column.
+        rows = {(name, one): row.to_frame("share") for name, own in shares.items() for one, row in own.iterrows()}
+        frame = pd.concat(rows, names=["system", "dimension", "option"]).reset_index()
+        table = ResultTable("distributions", "Share of each option", frame, folded=True)
+        return Section("Distributions", "The share of each option over all situations.", drawn, [table])
+
     def _groups(self) -> list[Section]:
         sections = []
         for kind, members in groups.rater_groups(self.first).items():
-            sizes = groups.group_sizes(self.task.survey, members)
+            sizes = groups.group_sizes(self.survey, members)
             variances = {PEOPLE: groups.group_variances(self.first, members, people=True)}
             variances |= {name: groups.group_variances(system, members) for name, system in self.systems.items()}
             ends = np.nanquantile([*variances.values()], [0, 1])
@@ -172,7 +157,7 @@ class Report:
         return sections or [Section("Variance by group", "This task has no raters' ethnicity or traits.")]
 
     def _modality(self) -> Section:
-        frame = breakdowns.modality(self.task.survey).reset_index(names="dimension")
+        frame = breakdowns.modality(self.survey).reset_index(names="dimension")
         return Section(
             "Modality",
             "As Table A3, over the whole task: situations by how many ratings at least two people chose. With none, a "
@@ -201,7 +186,11 @@ class Report:
         return Section(
             "Correlations between metrics",
             "As Table A9: Pearson's r. The paper does not say whether its points are dimensions or cells.",
-            tables=[ResultTable("correlations", "Correlations", self._each(breakdowns.metric_correlations, "metrics"))],
+            tables=[
+                ResultTable(
+                    "correlations", "Correlations", for_each(self.systems, breakdowns.metric_correlations, "metrics")
+                )
+            ],
         )
 
     def _consensus(self) -> Section:
@@ -209,17 +198,20 @@ class Report:
         if kinds.isna().all():
             return Section(title, "No cell has two raters.")
         frames = {name: breakdowns.scores_by(one, kinds) for name, one in self.systems.items()}
-        frames["prior"] = breakdowns.scores_by(self.baselines["prior"], kinds)
+        frames["prior"] = breakdowns.scores_by(self._prior, kinds)
+        rule = "four in five chose the same option, and split where none has a majority"
+        if self.survey.is_ordered:
+            rule = "their standard deviation is at most a quarter of the largest possible, and split from half of it"
         return Section(
             title,
-            "People agree where their standard deviation is at most a quarter of the largest possible, and split "
-            "from half of it. Cells are sorted by the very ratings that they are scored on, so compare systems within "
+            f"People agree where {rule}. "
+            "Cells are sorted by the very ratings that they are scored on, so compare systems within "
             "a kind of cell, and not the kinds with each other.",
             tables=[ResultTable("consensus", "Scores by kind of cell", _stacked(frames, "people"))],
         )
 
     def _worst(self) -> Section:
-        survey, drawn, listed = self.task.survey, [], []
+        survey, drawn, listed = self.survey, [], []
         for number, (name, system) in enumerate(self.systems.items(), 1):
             aligned, rows = system.aligned, []
             people, shares = breakdowns.human_shares(system), system.cells.pooled_probabilities()
@@ -237,13 +229,29 @@ class Report:
             [ResultTable("worst", "Their whole texts", frame, folded=True)],
         )
 
-    def _provenance(self) -> Section:
-        def record(system: Evaluation) -> pd.DataFrame:
-            made = public(system.aligned.predictions.provenance) or {"source": "a table, which does not say"}
-            return pd.json_normalize(made).T.dropna().astype(str).set_axis(["value"], axis=1)
+    def _worst_choices(self) -> Section:
+        survey, options, listed = self.survey, breakdowns.option_names(self.survey), []
+        for name, system in self.systems.items():
+            people, shares = breakdowns.human_shares(system), system.cells.pooled_probabilities()
+            for distance, (cell,) in breakdowns.worst_situations(system, 5, 1):
+                situation = survey.situations.iloc[system.aligned.position[cell]]
+                dimension = survey.dimension_names[system.aligned.dimension[cell]]
+                chosen = _leading(people[cell], options), _leading(shares[cell], options)
+                listed.append((name, situation.name, distance, situation["text"], dimension, *chosen))
+        frame = pd.DataFrame(listed, columns=["system", "id", "brier", "text", "dimension", "people", "predicted"])
+        text = "The situations with the highest mean brier, each with the likeliest options of its worst dimension."
+        return Section("Worst situations", text, tables=[ResultTable("worst", "Their texts and options", frame)])
 
-        table = ResultTable("provenance", "Provenance", self._each(record, "key"), folded=True)
-        return Section("How the runs were made", "Without keys or local paths.", tables=[table])
+
+def for_each(
+    systems: dict[str, Evaluation], analysis: Callable[[Evaluation], pd.DataFrame], index: str, **more: pd.DataFrame
+) -> pd.DataFrame:
+    return _stacked(more | {name: analysis(system) for name, system in systems.items()}, index)
+
+
+def _leading(shares: Floats, options: list[str]) -> str:
+    order = np.argsort(-shares, kind="stable")[:3]
+    return ", ".join(f"{options[point]} {shares[point]:.0%}" for point in order if shares[point] >= 0.005)
 
 
 def _stacked(frames: dict[str, pd.DataFrame], index: str) -> pd.DataFrame:
@@ -258,8 +266,3 @@ def _plotted(frame: pd.DataFrame, index: str) -> dict[str, pd.DataFrame]:
     """The metrics that get a figure, each with a column per system."""
     names = [name for name in frame.dropna(axis=1, how="all").columns if name in HEADLINE]
     return {name: _side_by_side(frame, index, name) for name in names if METRICS[name].is_cell_mean}
-
-
-def _estimates(system: Evaluation, names: list[str]) -> pd.DataFrame:
-    values = [[system.scores[name + end] for end in SUFFIXES] for name in names]
-    return pd.DataFrame(values, names, [f"value{end}" for end in SUFFIXES], dtype=float)

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from cogbench.scoring.caveats import what_errors_count
-from cogbench.scoring.metrics import METRICS
+from cogbench.scoring.metrics import metric_of
 from cogbench.text_tables import figure, text_table
 
 
@@ -16,7 +16,7 @@ class Comparison(dict[str, Any]):
     def verdict(self) -> str:
         metric = self["metric"]
         test = self["overall"][metric]
-        better = "B" if (test["difference"] > 0) == METRICS[metric].higher_is_better else "A"
+        better = "B" if (test["difference"] > 0) == _higher_is_better(metric) else "A"
         finding = f"{better} is better" if test["significant"] else "No difference is shown"
         chance = "p < 0.0001" if test["p"] is not None and test["p"] < 1e-4 else f"p = {figure(test['p'])}"
         return f"{finding} in {metric} ({chance})."
@@ -26,7 +26,7 @@ class Comparison(dict[str, Any]):
         return pd.concat({part: pd.DataFrame.from_dict(self[part], "index") for part in ("overall", "dimensions")})
 
     def __repr__(self) -> str:
-        higher = ", ".join(name for name in self["overall"] if METRICS[name].higher_is_better)
+        higher = ", ".join(name for name in self["overall"] if _higher_is_better(name))
         paragraphs = [
             f"A: {self['a']}\nB: {self['b']}",
             "\n".join([self.verdict, *self["caveats"]]),
@@ -36,11 +36,18 @@ class Comparison(dict[str, Any]):
             f"Tests are paired, and count {what_errors_count(self)}.\n"
             "* is an adjusted p below 0.05: Holm's correction, over the dimensions and over the other metrics.\n"
             "The intervals are not adjusted.",
+        ]
+        papers_test = (
             "The paper's test (Table A8) that B's wasserstein is lower: one-tailed, unpaired, not corrected,\n"
             "and blind to shared raters.\n"
-            + text_table(["dimension", "p"], ([name, figure(p)] for name, p in self["paper_t_test"].items())),
-        ]
-        return "\n\n".join(paragraphs)
+            + text_table(["dimension", "p"], ([name, figure(p)] for name, p in self["paper_t_test"].items()))
+        )
+        return "\n\n".join([*paragraphs, papers_test] if self["paper_t_test"] else paragraphs)
+
+
+def _higher_is_better(key: str) -> bool:
+    metric = metric_of(key)
+    return bool(metric and metric.higher_is_better)
 
 
 def _table(title: str, tests: dict[str, Any]) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from cogbench.arrays import Ints
 from cogbench.errors import CogbenchError, suggestion
@@ -24,6 +25,7 @@ class Aligned:
         cell: per predicted row.
         unit: per predicted row, the position of its situation or, if predictions are per rater, of its response.
         ratings: per predicted row, the point that its rater chose. None unless predictions are per rater.
+        offered: the survey's.
     """
 
     predictions: Predictions
@@ -34,6 +36,7 @@ class Aligned:
     cell: Ints
     unit: Ints
     ratings: Ints | None
+    offered: NDArray[np.bool_]
 
 
 def align(survey: Survey, predictions: Predictions) -> Aligned:
@@ -44,6 +47,7 @@ def align(survey: Survey, predictions: Predictions) -> Aligned:
     rows, source = predictions.rows, predictions.source
     situation = _positions(predictions, "item_id", survey.situations.index)
     dimension = _positions(predictions, "dimension", pd.Index(survey.dimension_names))
+    _check_options(survey, predictions, dimension)
     # A unit is what one row predicts on one dimension: a situation or, in a profile task, a response.
     if predictions.per_rater:
         unit_situation, rated = survey.responses["situation"].to_numpy(), survey.points != MISSING
@@ -90,6 +94,7 @@ def align(survey: Survey, predictions: Predictions) -> Aligned:
         cell=cell,
         unit=unit,
         ratings=survey.points[unit, dimension].astype(np.int64) if predictions.per_rater else None,
+        offered=survey.offered,
     )
 
 
@@ -107,6 +112,19 @@ def _check_values(predictions: Predictions) -> None:
     if not (right := right & (values >= 0).all(axis=1)).all():
         row = int(np.argmin(right))
         raise CogbenchError(f"{source}, row {predictions.rows.index[row]}: {values[row]} is not {expected}.")
+
+
+def _check_options(survey: Survey, predictions: Predictions, dimension: Ints) -> None:
+    sizes = survey.offered.sum(axis=1)
+    if sizes.min() == predictions.scale.size:
+        return
+    beyond = np.arange(predictions.scale.size) >= sizes[dimension, None]
+    if len(stray := np.argwhere(beyond & (predictions.values > 0))):
+        row, point = stray[0]
+        raise CogbenchError(
+            f"{predictions.source}, row {predictions.rows.index[row]}: {survey.dimension_names[dimension[row]]!r} has "
+            f"{sizes[dimension[row]]} options, so p{point + 1} must be 0 or empty."
+        )
 
 
 def _positions(predictions: Predictions, column: str, known: pd.Index) -> Ints:

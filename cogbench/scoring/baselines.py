@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cogbench.arrays import Floats
+from cogbench.arrays import Floats, Ints
 from cogbench.errors import CogbenchError, suggestion
 from cogbench.predictions import Predictions
 from cogbench.survey import Survey
@@ -16,12 +16,22 @@ def prior(survey: Survey) -> Floats:
 
 
 def majority(survey: Survey) -> Floats:
-    """Each dimension's most frequent rating: the lowest, if several tie."""
-    return np.eye(survey.scale.size)[prior(survey).argmax(axis=1)]
+    """Each dimension's most frequent rating."""
+    return np.eye(survey.scale.size)[most_likely(survey, prior(survey), np.arange(len(survey.dimensions)))]
 
 
 def uniform(survey: Survey) -> Floats:
-    return np.full((len(survey.dimensions), survey.scale.size), 1 / survey.scale.size)
+    return survey.offered / survey.offered.sum(axis=1, keepdims=True)
+
+
+def most_likely(survey: Survey, weights: Floats, dimension: Ints) -> Ints:
+    """Each row's heaviest point. A tie goes to the lowest rating, or to the unordered option that sorts first."""
+    points = weights.argmax(axis=1)
+    for position, one in enumerate(survey.dimensions):
+        if not one.ordered:
+            order, rows = np.argsort([str(option.label) for option in one.options]), dimension == position
+            points[rows] = order[weights[rows][:, order].argmax(axis=1)]
+    return points
 
 
 BASELINES = {"uniform": uniform, "majority": majority, "prior": prior}

@@ -30,11 +30,12 @@ def run_caveats(scores: dict[str, Any]) -> list[str]:
 
 def caveats(scores: dict[str, Any]) -> list[str]:
     """What a reader of these scores should know."""
+    has_panels = any(value is not None for key, value in scores.items() if key.startswith(("cramer", "brier")))
     notes = {
         f"On {scores.get('tied_cells', 0):,} cells the raters tie, so precision, recall and F1 leave them out.": (
             scores.get("tied_cells")
         ),
-        UNNAMED_RATERS: scores["raters"] is None and scores["cramer"] is not None,
+        UNNAMED_RATERS: scores["raters"] is None and has_panels,
         f"This is a partial run, on {counted(scores['situations'], 'situation')}. These are not the task's scores.": (
             scores["partial"]
         ),
@@ -43,9 +44,9 @@ def caveats(scores: dict[str, Any]) -> list[str]:
         "skill is negative: giving every text the raters' overall distribution would come closer to the panels.": (
             (scores["skill"] or 0) < -_NEGLIGIBLE
         ),
-        "cramer and skill are undefined: no cell has two raters.": scores["cramer"] is None,
+        "brier, cramer and skill are undefined: no cell has two raters.": not has_panels,
         "skill is undefined: on these cells, ignoring the text is already perfect within the noise.": (
-            scores["cramer"] is not None and scores["skill"] is None
+            has_panels and scores["skill"] is None
         ),
     }
     return run_caveats(scores) + _that_apply(notes)

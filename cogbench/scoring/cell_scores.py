@@ -24,7 +24,8 @@ class CellScores:
         self._raters = aligned.human.sum(axis=1)
         values = aligned.predictions.values
         self.failed_rows = values.sum(axis=1) == 0
-        self.probabilities = np.where(self.failed_rows[:, None], 1.0, values)
+        self.probabilities = values.astype(float)
+        self.probabilities[self.failed_rows] = aligned.offered[aligned.dimension[aligned.cell[self.failed_rows]]]
         row_temperature = np.broadcast_to(temperature, len(self._raters))[aligned.cell]
         for value in np.unique(temperature):
             rows = row_temperature == value

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from cogbench.arrays import Floats, Ints
 from cogbench.scoring.alignment import Aligned
+from cogbench.scoring.baselines import most_likely
 from cogbench.scoring.cell_scores import CellScores
 from cogbench.scoring.uncertainty import Estimate, by_situation, influences, with_raters
 from cogbench.survey import MISSING, Survey
@@ -144,15 +145,21 @@ def defined(value: Any) -> float | None:
 
 
 def hard_labels(survey: Survey, aligned: Aligned, cells: CellScores) -> Ints:
-    """Shape (situations, dimensions): the most probable point, the lowest if several tie."""
+    """Shape (situations, dimensions): the most probable point."""
     labels = np.full(survey.rated.shape, MISSING)
-    labels[aligned.position, aligned.dimension] = cells.pooled_probabilities().argmax(axis=1)
+    labels[aligned.position, aligned.dimension] = most_likely(survey, cells.pooled_probabilities(), aligned.dimension)
     return labels
+
+
+def two_point_dimensions(survey: Survey) -> list[int]:
+    """The positions of those whose upper point can be read as yes."""
+    return [i for i, scale in enumerate(survey.scales) if scale.size == 2 and survey.dimensions[i].ordered]
 
 
 def label_metrics(survey: Survey) -> dict[str, LabelMetric]:
     """The hard-label scores that a run on this survey has, by name."""
-    classes = ("micro", "macro", *_keys(survey.dimension_names)) if survey.scale.size == 2 else ()
+    names = [survey.dimensions[position].name for position in two_point_dimensions(survey)]
+    classes = ("micro", "macro", *_keys(names)) if names else ()
     measures = {f"{measure}_{name}": metric for measure, metric in MEASURES.items() for name in classes}
     return measures | {f"kappa_{name}": KAPPA for name in _rater_keys(survey)}
 
@@ -160,13 +167,14 @@ def label_metrics(survey: Survey) -> dict[str, LabelMetric]:
 def label_scores(survey: Survey, aligned: Aligned, cells: CellScores) -> dict[str, Estimate]:
     """Precision, recall and F1 against the majority on a two-point scale, and kappa with each fixed annotator."""
     labels, points, scores = hard_labels(survey, aligned, cells), survey.scale.size, {}
-    if points == 2:
-        scored = pd.DataFrame(labels, survey.situations.index).iloc[np.unique(aligned.position)]
-        counts = confusion(labels, survey.majority, 2)
-        scores = yes_scores(counts, _keys(survey.dimension_names), left_out(survey, scored))
+    if (binary := two_point_dimensions(survey)) and (labels[:, binary] != MISSING).any():
+        part = survey.only(binary)
+        scored = pd.DataFrame(labels[:, binary], survey.situations.index).iloc[np.unique(aligned.position)]
+        counts = confusion(labels[:, binary], part.majority, 2)
+        scores = yes_scores(counts, _keys(part.dimension_names), left_out(part, scored))
     for name, own in zip(_rater_keys(survey), survey.annotators.values(), strict=True):
         scores[f"kappa_{name}"] = mean_kappa(confusion(labels, own, points))
-    return scores
+    return dict.fromkeys(label_metrics(survey), Estimate()) | scores
 
 
 def _counted(first: Points, second: Points, points: int, group: Ints) -> Ints:

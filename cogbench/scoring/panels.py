@@ -17,13 +17,15 @@ from cogbench.survey import Survey
 class Panels:
     """A row for each panel. A metric's function takes this, and returns a value for each row.
 
-    The first rows are the cells as they were rated. With a `design`, the panels that it lists follow.
+    All its dimensions have the same options. The first rows are the cells as they were rated. With a `design`,
+    the panels that it lists follow.
 
     Attributes:
         cell: the cell that each panel belongs to.
         human: shape (panels, points), the raters' counts.
         size: how many raters each has.
         system: the system's predictions, by cell.
+        ordered: whether the options have an order.
     """
 
     def __init__(self, survey: Survey, system: CellScores, design: Design | None = None) -> None:
@@ -31,12 +33,13 @@ class Panels:
         cells, self._sizes = np.arange(len(aligned.human)), aligned.human.sum(axis=1)
         self.profiles = aligned.ratings is not None
         self._varied = design is not None and len(design.cell) > 0
-        self._steps = (0, 1, -1) if self._varied else (0,)
+        self.ordered = survey.is_ordered
+        self._steps = ((0, 1, -1) if self.ordered else (0, 0, 0)) if self._varied else (0,)
         # For each panel that lacks a rating, its cell and that rating; and for each rating, its panel among those.
         self._left = point = self._panel_without = cells[:0]
         if design and self._varied:
             # Without profiles, raters who gave a cell the same rating are alike, and one panel serves them all.
-            kinds = np.arange(len(design.cell)) if self.profiles else design.cell * design.points + design.point
+            kinds = np.arange(len(design.cell)) if self.profiles else design.cell * survey.scale.size + design.point
             _, first, self._panel_without = np.unique(kinds, return_index=True, return_inverse=True)
             self._left, point = design.cell[first], design.point[first]
         self.cell: Ints = np.concatenate([np.tile(cells, len(self._steps)), self._left])
@@ -48,6 +51,14 @@ class Panels:
     def predicted(self) -> Floats:
         """Shape (panels, points): the system's probabilities. With profiles, their mean over the panel's raters."""
         return self.mean(lambda own, _: own) if self.profiles else self.system.probabilities.take(self.cell, axis=0)
+
+    def shares(self, weights: Floats | Ints) -> Floats:
+        """What a proper score compares: each row's CDF or, if the options have no order, each option's share."""
+        return panel_metrics.cdf(weights) if self.ordered else weights / weights.sum(axis=1, keepdims=True)
+
+    def total(self, terms: Floats) -> Floats:
+        """The sum over the columns of `shares`. Probability that moves between unordered options shows in two."""
+        return terms.sum(axis=1) if self.ordered else terms.sum(axis=1) / 2
 
     def measure(self, function: "Callable[[Panels], Floats]", fewest_raters: int = 1) -> Floats:
         """The function's values in the design's order. They are NaN for a cell with too few raters, or none left."""

@@ -1,4 +1,4 @@
-"""The ranked probability score, which training and calibration both minimise."""
+"""The ranked probability score and the Brier score, which training and calibration both minimise."""
 
 from typing import Any
 
@@ -17,3 +17,20 @@ def ranked_probability_scores(probabilities: Any) -> Any:
     # The lowest rating's CDF is 1 throughout. Each higher rating turns one more term from (1 - F)^2 into F^2.
     lowest, change = ((1 - at_most) ** 2).sum(-1)[..., None], 2 * at_most - 1
     return lowest + change.cumsum(-1) - change
+
+
+def proper_scores(probabilities: Any, sizes: Any, ordered: Any) -> Any:
+    """As `ranked_probability_scores`, for dimensions whose options differ. Unordered ones get half the Brier score.
+
+    `sizes` is each dimension's number of options, and `ordered` whether they have an order. Both must broadcast against
+    `probabilities`. Each dimension has the weight that it has in `skill`, scaled so that the longest scale has 1.
+
+    >>> import numpy as np
+    >>> proper_scores(np.array([0.5, 0.5, 0.0]), np.array(3), np.array(False)).tolist()
+    [0.5, 0.5, 1.5]
+    """
+    ranked, longest = ranked_probability_scores(probabilities), probabilities.shape[-1] - 1
+    if ordered.all() and (sizes - 1 == longest).all():
+        return ranked
+    brier = ((probabilities**2).sum(-1)[..., None] + 1) / 2 - probabilities
+    return longest * (ranked / (sizes - 1) * ordered + brier * ~ordered)

@@ -5,13 +5,18 @@ from typing import Any
 import pandas as pd
 
 from cogbench.scoring.caveats import caveats, what_errors_count
-from cogbench.scoring.metrics import METRICS
+from cogbench.scoring.metrics import metric_of
 from cogbench.scoring.uncertainty import SUFFIXES, margin
 from cogbench.text_tables import figure, text_table
 
 
 class Scores(dict[str, Any]):
     """Each metric by name, with its standard error as `NAME_stderr`, and details. What is undefined is None."""
+
+    @property
+    def metrics(self) -> list[str]:
+        """The keys of the registry's metrics that are defined."""
+        return [key for key, value in self.items() if value is not None and f"{key}_stderr" in self and metric_of(key)]
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each metric: its value, its standard error, and the ends of its 95% interval."""
@@ -39,7 +44,7 @@ class Scores(dict[str, Any]):
         if f"{name}_stderr" in self:
             half = self._margin(name)
             row += ["n/a" if half is None else f"± {figure(half)}", figure(self[f"{name}_stderr"])]
-            row += ["lower" if name in METRICS and not METRICS[name].higher_is_better else "higher"]
+            row += [metric.better if (metric := metric_of(name)) else "higher"]
             row += [figure(self[f"{name}_stderr_fixed_raters"])]
         return row
 

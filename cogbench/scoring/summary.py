@@ -4,13 +4,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cogbench.arrays import Floats
 from cogbench.errors import CogbenchError
 from cogbench.predictions import Predictions
 from cogbench.scoring.alignment import align
 from cogbench.scoring.cell_scores import CellScores
-from cogbench.scoring.hard_labels import label_scores
+from cogbench.scoring.hard_labels import label_scores, two_point_dimensions
 from cogbench.scoring.metrics import METRICS, RunKind, metrics_for
 from cogbench.scoring.panel_metrics import cdf, mean_and_variance
 from cogbench.scoring.panels import Panels
@@ -25,26 +26,43 @@ NO_VALID_REPLY_HINT = (
     "If it ignores the format, use the exact method, or --gen_kwargs prefill=true (not on a chat API)."
 )
 _LEAST_SPREAD = 1e-12
+_SCALE_DETAILS = ("tuned_temperature", "wasserstein_direct", "var_correlation")
 
 
 class Evaluation:
-    """One system on one survey, cell by cell."""
+    """One system on one survey, cell by cell. If the dimensions' options differ, its `parts` do the measuring."""
 
-    def __init__(self, survey: Survey, predictions: Predictions) -> None:
+    def __init__(self, survey: Survey, predictions: Predictions, *, is_part: bool = False) -> None:
         self.survey, self.aligned = survey, align(survey, predictions)
         self.cells = CellScores(self.aligned, 1.0 if predictions.temperature is None else predictions.temperature)
-        if self.cells.failed_rows.all():
+        if self.cells.failed_rows.all() and not is_part:
             raise CogbenchError(
                 f"No cell of {predictions.source} has a valid reply, so there is nothing to score. "
                 + NO_VALID_REPLY_HINT
             )
         self.design = Design.of(survey, self.aligned)
-        self._tunable = predictions.temperature is not None and self.aligned.situation.max() + 1 >= FOLDS
-        self.metrics = metrics_for(RunKind(survey, predictions.per_rater, self._tunable))
+        tunable = predictions.temperature is not None and self.aligned.situation.max() + 1 >= FOLDS
+        self.metrics = metrics_for(RunKind(survey, predictions.per_rater, tunable))
+        self._tunable = any(metric.tuned for metric in self.metrics.values())
+
+    @property
+    def parts(self) -> dict[str, "Evaluation"]:
+        """The system on each of the survey's parts that it has a cell of."""
+        return self._parts if len(self.survey.parts) > 1 else dict.fromkeys(self.survey.parts, self)
+
+    @cached_property
+    def _parts(self) -> dict[str, "Evaluation"]:
+        run, parts = self.aligned.predictions.tied_to(self.survey), self.survey.parts.items()
+        return {name: Evaluation(part, run, is_part=True) for name, part in parts if self._cells_of(name).any()}
+
+    def _cells_of(self, part: str) -> NDArray[np.bool_]:
+        return np.isin(self.aligned.dimension, self.survey.part_dimensions[part])
 
     @cached_property
     def measured(self) -> dict[str, tuple[Floats, Floats]]:
         """Each metric's `per_cell` and `divisor`, on the design's panels."""
+        if len(self.survey.parts) > 1:
+            return self._measured_by_parts()
         # The tuned metrics are fewer, so measuring them first keeps the peak of memory lower.
         measured = (self._measure(tuned=True) if self._tunable else {}) | self._measure(tuned=False)
         return {name: measured[name] for name in self.metrics}
@@ -57,7 +75,7 @@ class Evaluation:
         """Each metric over all the cells, or over those that a mask selects."""
         design, panels = self.design.within(cells)
         return {
-            name: design.estimate(*design.ratio(top[panels], bottom[panels]), raters=METRICS[name].counts_raters)
+            name: design.estimate(*design.ratio(top[panels], bottom[panels]), raters=self.metrics[name].counts_raters)
             for name, (top, bottom) in self.measured.items()
         }
 
@@ -65,10 +83,12 @@ class Evaluation:
     def scores(self) -> Scores:
         """One flat dictionary: each metric with its errors, and details. What is undefined is None."""
         survey, aligned = self.survey, self.aligned
-        estimates = dict.fromkeys(METRICS, Estimate()) | self.estimates() | label_scores(survey, aligned, self.cells)
+        possible = [*METRICS, *metrics_for(RunKind(survey, profiles=True, tunable=True))]
+        estimates = dict.fromkeys(possible, Estimate()) | self.estimates() | label_scores(survey, aligned, self.cells)
         scores = flattened(estimates) | self._details()
-        if survey.scale.size == 2:
-            scores["tied_cells"] = int(np.sum(survey.majority[aligned.position, aligned.dimension] == MISSING))
+        if binary := two_point_dimensions(survey):
+            tied = survey.majority[aligned.position, aligned.dimension] == MISSING
+            scores["tied_cells"] = int(np.sum(tied & np.isin(aligned.dimension, binary)))
         return Scores(scores, partial=scores["situations"] < len(survey.situations))
 
     @cached_property
@@ -90,9 +110,28 @@ class Evaluation:
             for name, one in metrics.items()
         }
 
-    def _details(self) -> dict[str, Any]:
-        aligned, cells, provenance = self.aligned, self.cells, self.aligned.predictions.provenance
-        predicted, human = cells.pooled_probabilities(), aligned.human
+    def _measured_by_parts(self) -> dict[str, tuple[Floats, Floats]]:
+        """Each part's values at its own panels. A metric is NaN at those of the parts that it does not cover."""
+        ones = np.broadcast_to(1.0, len(self.design.panel_cell))
+        measured = {key: (ones * np.nan, ones.copy() if one.divisor else ones) for key, one in self.metrics.items()}
+        for name, part in self.parts.items():
+            _, panels = self.design.within(self._cells_of(name))
+            for metric in part.metrics.values():
+                for whole, own in zip(measured[metric.key(self.survey, name)], part.measured[metric.name], strict=True):
+                    if whole is not ones:
+                        whole[panels] = own
+        return measured
+
+    def scale_details(self) -> dict[str, float | None]:
+        """The details that need an ordered scale. With several, each has its own."""
+        if not self.survey.is_one_scale:
+            return dict.fromkeys(_SCALE_DETAILS) | {
+                f"{key}_{name}": value
+                for name, part in self.parts.items()
+                if part.survey.is_one_scale
+                for key, value in part.scale_details().items()
+            }
+        predicted, human = self.cells.pooled_probabilities(), self.aligned.human
         raters = human.sum(axis=1)
         variances = np.stack([mean_and_variance(one)[raters > 1, 1] for one in (predicted, human)])
         varies = variances.shape[1] > 1 and np.ptp(variances, axis=1).min() > _LEAST_SPREAD
@@ -100,9 +139,15 @@ class Evaluation:
             "tuned_temperature": float(np.median(self._temperatures)) if self._tunable else None,
             "wasserstein_direct": float(abs(cdf(predicted) - cdf(human)).sum(axis=1).mean()),
             "var_correlation": float(np.corrcoef(variances)[0, 1]) if varies else None,
+        }
+
+    def _details(self) -> dict[str, Any]:
+        aligned, cells, provenance = self.aligned, self.cells, self.aligned.predictions.provenance
+        raters = aligned.human.sum(axis=1)
+        return self.scale_details() | {
             "failed_cells": len(np.unique(aligned.cell[cells.failed_rows])),
             "short_cells": int(((cells.samples > 0) & (cells.samples < raters)).sum()),
-            "cells": len(human),
+            "cells": len(raters),
             "situations": int(aligned.situation.max()) + 1,
             "raters": len(np.unique(self.design.rater[self.design.response])) or None,
             "texts_seen_in_training": int(provenance.get("texts_seen_in_training") or 0),

@@ -9,8 +9,8 @@ from itertools import combinations
 import numpy as np
 
 from cogbench.errors import CogbenchError
-from cogbench.predictions import Predictions
-from cogbench.survey import Dimension, Survey
+from cogbench.predictions import Predictions, resized
+from cogbench.survey import Dimension, Scale, Survey
 
 
 def matched(survey: Survey, predictions: Predictions, *, reworded: bool = False) -> Predictions:
@@ -19,8 +19,7 @@ def matched(survey: Survey, predictions: Predictions, *, reworded: bool = False)
     With `reworded`, other words for the same question pass, and the result carries the survey's words.
     """
     source = predictions.source
-    if predictions.scale != survey.scale:
-        raise CogbenchError(f"{source} is on the scale {predictions.scale}, and the task on {survey.scale}.")
+    check_scales(predictions.scale, predictions.dimensions, survey, source)
     check_questions(predictions.dimensions, survey, source, reworded=reworded)
     _check_texts(survey, predictions)
     if not reworded:
@@ -36,10 +35,25 @@ def matched(survey: Survey, predictions: Predictions, *, reworded: bool = False)
         kept &= rows["item_id"].isin(survey.situations.index).to_numpy()
     if {dimension.name for dimension in predictions.dimensions} - set(survey.dimension_names):
         kept &= rows["dimension"].isin(survey.dimension_names).to_numpy()
-    if kept.all() or not kept.any():
+    if not kept.any():
         return predictions
-    part = predictions.take(np.flatnonzero(kept))
+    part = predictions if kept.all() else predictions.take(np.flatnonzero(kept))
+    # The run's other dimensions may have had more options. If the task's own use those columns, `align` says so.
+    if part.scale != survey.scale and not part.values[:, survey.scale.size :].any():
+        part = replace(part, scale=survey.scale, values=resized(part.values, survey.scale.size))
+    if kept.all():
+        return part
     return replace(part, partial=part.partial and part.rows["item_id"].nunique() < len(survey.situations))
+
+
+def check_scales(scale: Scale, asked: Sequence[Dimension], survey: Survey, source: str) -> None:
+    """Refuse `source` if it has another scale for one of the survey's dimensions. Older files give one for them all."""
+    known = {dimension.name: dimension.scale for dimension in asked if dimension.scale}
+    if scale != survey.scale and not (known and scale == Scale.holding(known.values())):
+        raise CogbenchError(f"{source} is on the scale {scale}, and the task on {survey.scale}.")
+    for dimension, wanted in zip(survey.dimensions, survey.scales, strict=True):
+        if dimension.ordered and (own := known.get(dimension.name, wanted)) != wanted:
+            raise CogbenchError(f"{source} is on the scale {own}, and the task on {wanted}, for {dimension.name!r}.")
 
 
 def check_questions(asked: Sequence[Dimension], survey: Survey, source: str, *, reworded: bool = False) -> None:
@@ -48,8 +62,9 @@ def check_questions(asked: Sequence[Dimension], survey: Survey, source: str, *, 
     pairs = [(by_name[wanted.name], wanted) for wanted in survey.dimensions if wanted.name in by_name]
     for made_for, wanted in pairs:
         if _is_another_scale(made_for, wanted):
+            other = "a reversed or reordered scale" if made_for.ordered and wanted.ordered else "other options"
             raise CogbenchError(
-                f"{source} was made for a reversed or reordered scale of {wanted.name!r}: its answers run "
+                f"{source} was made for {other} of {wanted.name!r}: its answers run "
                 f"{_answers(made_for)}, and the task's run {_answers(wanted)}. That is no rewording. "
                 "Make it again on this task, or use the task that it was made for."
             )
@@ -100,12 +115,14 @@ def _wordings(first: Dimension, second: Dimension) -> Iterator[tuple[str, str | 
 def _is_another_scale(first: Dimension, second: Dimension) -> bool:
     """Whether the same answer means something else: words changed their side of the scale, or their order."""
     values = [[option.value for option in one.options] for one in (first, second)]
-    if first.ordered != second.ordered or (all(values) and values[0] != values[1]):
+    if (first.ordered, first.slider) != (second.ordered, second.slider) or (all(values) and values[0] != values[1]):
         return True
     before, now = _places(first), _places(second)
     if before == now:
         return False
     moves = [(old, new) for words, old in before for same, new in now if words == same]
+    if not first.ordered:
+        return any(old != new for old, new in moves)
     changed_side = any(old * new < 0 for old, new in moves)
     changed_order = any((one[0] - other[0]) * (one[1] - other[1]) < 0 for one, other in combinations(moves, 2))
     # Such as "Disagree" to "Agree", against "Strongly agree" to "Strongly disagree".
@@ -138,4 +155,5 @@ def _plain(text: str | None, blank: str = "") -> str:
 
 def _answers(dimension: Dimension) -> str:
     labels = [option.label for option in dimension.options if option.label]
-    return f"from {dimension.low!r} to {dimension.high!r}" + (f" ({', '.join(labels)})" if labels else "")
+    ends = f"from {dimension.low!r} to {dimension.high!r}" if dimension.ordered else "in no order"
+    return ends + (f" ({', '.join(labels)})" if labels else "")

@@ -92,12 +92,13 @@ class Design:
 
     A metric is measured on four kinds of panel, in this order: each cell as it was rated, each cell with all its
     ratings one point higher, each with them one point lower, and each without one of its ratings. If the raters are
-    not named, only the first kind is used.
+    not named, only the first kind is used. Unordered options cannot be higher or lower, and stay as they are.
 
     Attributes:
         situation, dimension: per cell.
         cell, response, point: per rating, sorted by cell. Empty if the raters are not named.
         rater: per response of the survey, a number for the person.
+        points: per dimension, how many options it has.
     """
 
     situation: Ints
@@ -106,7 +107,7 @@ class Design:
     response: Ints
     point: Ints
     rater: Ints
-    points: int
+    points: Ints
 
     @classmethod
     def of(cls, survey: Survey, aligned: Aligned) -> Self:
@@ -117,7 +118,7 @@ class Design:
         order = np.argsort(cells[response, dimension], kind="stable")
         at, rater = (response[order], dimension[order]), pd.factorize(survey.responses["rater"])[0]
         point = survey.points[at].astype(np.int64)
-        return cls(aligned.situation, aligned.dimension, cells[at], at[0], point, rater, survey.scale.size)
+        return cls(aligned.situation, aligned.dimension, cells[at], at[0], point, rater, survey.offered.sum(axis=1))
 
     @cached_property
     def panel_cell(self) -> Ints:
@@ -170,7 +171,8 @@ class Design:
     @cached_property
     def _steps(self) -> list[Floats]:
         """How far raising, and lowering, moves each dimension's mean rating. A rating at the scale's end stays."""
-        moved = (self._dimension_means(self._cell_means(self.point != end)) for end in (self.points - 1, 0))
+        top = self.points[self.dimension[self.cell]] - 1
+        moved = (self._dimension_means(self._cell_means(self.point != end)) for end in (top, 0))
         return [np.where(step > 0, step, np.nan) for step in moved]
 
     @cached_property

@@ -31,7 +31,9 @@ def test_the_regression_is_scikit_learns(monkeypatch):
     random = np.random.default_rng(0)
     inputs, counts = random.normal(size=(3, 50)), random.integers(4, size=(4, 50)).astype(float)
     features = np.vstack([np.ones(50), inputs])[None]
-    ours = np.exp(regression.log_probabilities(features, regression.fit_weights(features, counts[None], 5.0)))
+    offered = np.ones((1, len(counts)), dtype=bool)
+    weights = regression.fit_weights(features, counts[None], offered, 5.0)
+    ours = np.exp(regression.log_probabilities(features, weights, offered))
     theirs = LogisticRegression(C=1 / 5, tol=1e-9).fit(
         np.tile(inputs.T, (4, 1)), np.arange(4).repeat(50), counts.ravel()
     )

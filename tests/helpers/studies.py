@@ -162,6 +162,9 @@ def noisy_run(task, per_rater=False, seed=0):
         raters = survey.responses.assign(item_id=survey.situations.index[survey.responses["situation"]])
         rows = rows.merge(raters[["item_id", "rater"]])
     values = np.random.default_rng(seed).dirichlet(np.ones(survey.scale.size), len(rows))
+    if not survey.offered.all():
+        values *= survey.offered[rows["dimension"].map(survey.dimension_names.index)]
+        values /= values.sum(axis=1, keepdims=True)
     return Predictions(survey.scale, rows, values).tied_to(survey)
 
 

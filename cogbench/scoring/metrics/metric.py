@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 from cogbench.arrays import Floats
 from cogbench.scoring.panels import Panels
@@ -26,6 +27,8 @@ class Metric:
         per_cell: a value for each row of the Panels, or NaN where there is none.
         divisor: like `per_cell`, for a metric that is a ratio.
         applies: whether a run has this metric at all.
+        options: the kind of dimension that it is measured on.
+        pooled: whether a task with several sets of options has one figure for them all. Otherwise each has its own.
         fewest_raters: a cell with fewer raters is not scored. The functions must still accept a panel of one rater.
         tuned: whether it is measured at each fold's best temperature.
         counts_raters: whether its standard error counts the raters. False if other raters would not change it.
@@ -39,11 +42,20 @@ class Metric:
     higher_is_better: bool = False
     divisor: Callable[[Panels], Floats] | None = None
     applies: Callable[[RunKind], bool] = lambda run: True
+    options: Literal["ordered", "unordered", "any"] = "ordered"
+    pooled: bool = False
     fewest_raters: int = 1
     tuned: bool = False
     counts_raters: bool = True
     headline: bool = False
     seeded: bool = False
+
+    def suits(self, part: Survey) -> bool:
+        return self.options in ("any", "ordered" if part.is_ordered else "unordered")
+
+    def key(self, survey: Survey, part: str) -> str:
+        """What its figure on one of the survey's parts is called."""
+        return self.name if self.pooled or len(survey.part_dimensions) == 1 else f"{self.name}_{part}"
 
     @property
     def is_cell_mean(self) -> bool:

@@ -4,14 +4,14 @@ import numpy as np
 
 from cogbench.arrays import Floats
 from cogbench.scoring.metrics.metric import Metric
-from cogbench.scoring.panel_metrics import cdf
 from cogbench.scoring.panels import Panels
 
 
 def profile_gain(panels: Panels) -> Floats:
     # The squared terms of the own and the swapped scores cancel, which leaves twice a covariance.
-    products = panels.mean(lambda own, rating: cdf(own) * cdf(rating))
-    covariance = (products - cdf(panels.predicted) * cdf(panels.human)).sum(axis=1)
+    shares = panels.shares
+    products = panels.mean(lambda own, rating: shares(own) * shares(rating))
+    covariance = panels.total(products - shares(panels.predicted) * shares(panels.human))
     return 2 * covariance * panels.size / np.where(panels.size > 1, panels.size - 1, np.nan)
 
 
@@ -22,6 +22,7 @@ METRICS = [
         profile_gain,
         higher_is_better=True,
         applies=lambda run: run.profiles,
+        options="any",
         fewest_raters=2,
     )
 ]

@@ -23,6 +23,8 @@ METRICS = [
         partial(_total, "valid"),
         higher_is_better=True,
         divisor=partial(_total, "asked"),
+        options="any",
+        pooled=True,
         counts_raters=False,
     )
 ]
