@@ -39,7 +39,7 @@ def models() -> Iterator[tuple[str, Any, Any]]:
 def table() -> list[str]:
     rows, gap = [], 0.0
     for name, model, tokenizer in models():
-        bench = stock.Bench(HFLM(model, tokenizer=tokenizer), False, 0.5, (1, 4, 8))
-        bench.exact("cogapp_envent", 10, f"{name}, {model.num_parameters() / 1e6:.0f}M")
+        bench = stock.Bench(HFLM(model, tokenizer=tokenizer))
+        bench.exact("cogapp_envent", 5, f"{name}, {model.num_parameters() / 1e6:.0f}M")
         rows, gap = rows + bench.rows, max(gap, bench.largest_gap)
     return [*stock.HEADER, *rows, f"\nThe probabilities agree with stock to {gap:.0e}."]

@@ -22,6 +22,7 @@ from typing import Any
 
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+LARGER_SMOL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 VLLM_ARGUMENTS = os.environ.get("VLLM_CPU_ARGS", "dtype=float32,max_model_len=1024,gpu_memory_utilization=0.4")
 
 
@@ -36,7 +37,21 @@ def loaded(backend: str, arguments: str) -> Any:
 def hf(_: argparse.Namespace) -> list[str]:
     import stock
 
-    return stock.table(loaded("hf", f"pretrained={SMOL},dtype=float32"), scale=0.5)
+    return stock.table(stock.Bench(loaded("hf", f"pretrained={SMOL},dtype=float32")))
+
+
+def whole(_: argparse.Namespace) -> list[str]:
+    import whole_command
+
+    return whole_command.table(f"pretrained={SMOL},dtype=float32", situations=50)
+
+
+def sampling(_: argparse.Namespace) -> list[str]:
+    import stock
+
+    bench = stock.Bench(loaded("hf", f"pretrained={LARGER_SMOL},dtype=float32"))
+    bench.sampled(stock.REPLY_TOKENS[-1:], batch_size=stock.SAMPLES)
+    return [*stock.HEADER, *bench.rows]
 
 
 def vllm(_: argparse.Namespace) -> list[str]:
@@ -44,7 +59,7 @@ def vllm(_: argparse.Namespace) -> list[str]:
     import stock
 
     lm = loaded("vllm", f"pretrained={SMOL},block_size=32,{VLLM_ARGUMENTS}")  # The command's default on a CPU.
-    against_stock = stock.table(lm, scale=0.2, corpora=False)
+    against_stock = stock.table(stock.Bench(lm))
     return [*against_stock, "\nMilliseconds a prompt:\n", methods.header(), methods.row("vllm", lm, "sample", 1)]
 
 
@@ -58,6 +73,12 @@ def servers(options: argparse.Namespace) -> list[str]:
     import servers
 
     return servers.table(Path(options.gguf))
+
+
+def fidelity(_: argparse.Namespace) -> list[str]:
+    import fidelity
+
+    return fidelity.table(loaded("hf", f"pretrained={LARGER_SMOL},dtype=float32"))
 
 
 def flops(_: argparse.Namespace) -> list[str]:
@@ -83,7 +104,7 @@ def gpu(options: argparse.Namespace) -> list[str]:
     cases = dict.fromkeys(f"cogapp_{name}" for name in ("envent", "fge", "covidet", "enisear"))
     lines = efficiency.table(lm, cases | {"cogapp_envent_demo_traits": 100})
     lines += [f"\nPeak memory was {torch.cuda.max_memory_allocated() / 2**30:.0f} GB.\n"]
-    lines += stock.table(lm, scale=10, sizes=(16, 64))
+    lines += stock.table(stock.Bench(lm, batch_sizes=(16, 64), scale=20))
     rows = [methods.row("random 7B", lm, corpus, 105) for corpus in methods.CORPORA]
     return [*lines, stock.rounding_errors(lm), "\nMilliseconds a prompt:\n", methods.header(), *rows]
 
@@ -123,7 +144,21 @@ def encoders(_: argparse.Namespace) -> list[str]:
 
 SECTIONS: dict[str, Callable[[argparse.Namespace], list[str]]] = {
     section.__name__: section
-    for section in (hf, architectures, vllm, servers, flops, gpu, breadth, commands, studies, encoders)
+    for section in (
+        hf,
+        whole,
+        sampling,
+        architectures,
+        vllm,
+        servers,
+        fidelity,
+        flops,
+        gpu,
+        breadth,
+        commands,
+        studies,
+        encoders,
+    )
 }
 
 

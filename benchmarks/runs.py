@@ -10,9 +10,15 @@ from cogbench.running.run import Run
 from cogbench.running.settings import DEFAULT_SEED, settle_settings
 
 
-def run_on(task: Task, backend: Backend, situations: Sequence[int]) -> Predictions:
+def run_on(task: Task, backend: Backend, situations: Sequence[int], resume_in: Path | None = None) -> Predictions:
     with TemporaryDirectory() as folder:
-        return Run(task, backend, settle_settings(task, {}, {}, DEFAULT_SEED), situations, Path(folder)).finish()
+        settings = settle_settings(task, {}, {}, DEFAULT_SEED)
+        return Run(task, backend, settings, situations, resume_in or Path(folder)).finish()
+
+
+def spread(task: Task, count: int) -> list[int]:
+    """So many situations from all over the corpus."""
+    return [int((i + 0.5) * len(task.survey.situations) / count) for i in range(count)]
 
 
 def warmed_up(task: Task, backend: Backend) -> Backend:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from lm_eval.api.instance import Instance
-from runs import run_on, warmed_up
+from runs import run_on, spread, warmed_up
 from scipy.special import softmax
 
 from cogbench import Task, load_task
@@ -28,12 +28,17 @@ HEADER = ["| cogbench | prompts | stock lm-eval | stock, s | cogbench, s | ratio
 
 @dataclass
 class Bench:
+    """`scale` multiplies the number of prompts, and `batch_sizes` are tried for stock `loglikelihood`."""
+
     lm: Any
-    is_vllm: bool
-    scale: float
-    batch_sizes: tuple[int, ...]
+    batch_sizes: tuple[int, ...] = (1, 4, 8)
+    scale: int = 1
     rows: list[str] = field(default_factory=list)
     largest_gap: float = 0
+
+    @property
+    def is_vllm(self) -> bool:
+        return type(self.lm).__name__ == "VLLM"
 
     def backend(self) -> Backend:
         return backend_for(type(self.lm))(self.lm, {})
@@ -67,56 +72,55 @@ class Bench:
 
     def exact(self, name: str, situations: int, title: str = "") -> None:
         """cogbench's time covers rendering and tokenizing."""
-        task, chosen, questions = self.spread(name, ceil(situations * self.scale))
+        task, chosen, questions = self.spread(name, situations * self.scale)
         ours, predictions = self.seconds(partial(run_on, task, warmed_up(task, self.backend()), chosen))
-        batch_size = self.best_batch_size(
-            partial(self.loglikelihood, questions[: ceil(12 * self.scale)]), self.batch_sizes
-        )
+        batch_size = self.best_batch_size(partial(self.loglikelihood, questions[: 8 * self.scale]), self.batch_sizes)
         stock, expected = self.stock(partial(self.loglikelihood, questions), batch_size)
         self.largest_gap = max(self.largest_gap, abs(predictions.values - expected).max())
-        self._row(title or f"{name}, exact", len(questions), f"`loglikelihood`, batch {batch_size}", stock, ours)
+        self.rows.append(
+            row(title or f"{name}, exact", len(questions), f"`loglikelihood`, batch {batch_size}", stock, ours)
+        )
 
-    def sampled(self) -> None:
-        questions = self.spread("cogapp_envent", ceil(self.scale / 3))[2][: ceil(6 * self.scale)]
+    def sampled(self, lengths: tuple[int, ...] = REPLY_TOKENS, batch_size: int | str | None = None) -> None:
+        """Without a `batch_size`, stock lm-eval gets the best of those tried."""
+        questions = self.spread("cogapp_envent", ceil(self.scale / 4))[2][: 5 * self.scale]
         sampling, prompts = Sampling(SAMPLES), as_prompts(questions)
         (engine,) = self.backend().engines()
         engine.sample(prompts, Sampling(2, max_tokens=1))
-        engine.score(prompts, "Rating:", list("12345"))
-        few = questions[: ceil(self.scale)]
-        best = self.best_batch_size(partial(self.generate, few, REPLY_TOKENS[0]), (10, SAMPLES * len(few)))
-        for tokens in REPLY_TOKENS:
+        few = questions[: self.scale]
+        size = batch_size or self.best_batch_size(partial(self.generate, few, lengths[0]), (10, SAMPLES * len(few)))
+        for tokens in lengths:
             ours, _ = self.seconds(partial(engine.sample, prompts, replace(sampling, max_tokens=tokens)))
-            for batch_size in dict.fromkeys([best, 1] if self.is_vllm else [best]):
-                stock, _ = self.stock(partial(self.generate, questions, tokens), batch_size)
-                label = f"`repeats: 30`, {tokens} tokens, batch {batch_size}"
-                self._row(f"cogapp_envent, sampled, {tokens} tokens", len(questions), label, stock, ours)
-                if tokens == REPLY_TOKENS[0] and batch_size == best:
-                    exact, _ = self.seconds(partial(engine.score, prompts, "Rating:", list("12345")))
-                    self._row("cogapp_envent, exact", len(questions), label, stock, exact)
+            stock, _ = self.stock(partial(self.generate, questions, tokens), size)
+            label = f"`repeats: 30`, {tokens} tokens, batch {size}"
+            self.rows.append(row(f"cogapp_envent, sampled, {tokens} tokens", len(questions), label, stock, ours))
+        score = partial(engine.score, prompts, "Rating:", list("12345"))
+        score()
+        self.rows.append(row("cogapp_envent, exact", len(questions), label, stock, self.seconds(score)[0]))
 
     def spread(self, name: str, count: int) -> tuple[Task, list[int], list[Question]]:
-        """Situations from all over the corpus."""
         task = load_task(name)
-        chosen = ((np.arange(count) + 0.5) * len(task.survey.situations) / count).astype(int).tolist()
+        chosen = spread(task, min(count, len(task.survey.situations)))
         return task, chosen, [one for i in chosen for one in task.questionnaire.about(i)]
 
-    def _row(self, case: str, prompts: int, against: str, stock: float, ours: float) -> None:
-        self.rows.append(f"| {case} | {prompts:,} | {against} | {stock:.1f} | {ours:.2f} | **{stock / ours:.1f}x** |")
+
+def row(case: str, prompts: int, against: str, stock: float, ours: float) -> str:
+    return f"| {case} | {prompts:,} | {against} | {stock:.1f} | {ours:.2f} | **{stock / ours:.1f}x** |"
 
 
-def table(lm: Any, scale: float, sizes: tuple[int, ...] = (1, 4, 16), corpora: bool = True) -> list[str]:
-    bench = Bench(lm, type(lm).__name__ == "VLLM", scale, sizes)
-    bench.exact("cogapp_envent", 10)
-    if corpora:
-        bench.exact("cogapp_envent_demo_traits", 2)
-        bench.exact("cogapp_covidet", 4)
+def table(bench: Bench) -> list[str]:
+    """The exact rows have at least 100 prompts each."""
+    bench.exact("cogapp_envent", 5)
+    if not bench.is_vllm:
+        bench.exact("cogapp_envent_demo_traits", 1)
+        bench.exact("cogapp_covidet", 8)
     bench.sampled()
     return [*HEADER, *bench.rows, f"\nThe exact rows' probabilities agree with stock to {bench.largest_gap:.0e}."]
 
 
 def rounding_errors(lm: Any) -> str:
     """Whether a gap between the two in half precision is cogbench's. It leaves the model in float32."""
-    bench = Bench(lm, False, 1, ())
+    bench = Bench(lm)
     task, chosen, questions = bench.spread("cogapp_envent", 5)
 
     def both() -> list[np.ndarray]:

@@ -35,8 +35,8 @@ class AnswerTerms:
 
     def logprobs(self, logits: torch.Tensor) -> torch.Tensor:
         """Keep only the `vocabulary` of each row, as log-probabilities."""
-        logits, self._columns = logits.float(), self._columns.to(logits.device)
-        return logits[:, self._columns] - logits.logsumexp(dim=1, keepdim=True)
+        self._columns = self._columns.to(logits.device)
+        return logits.log_softmax(dim=1, dtype=torch.float32)[:, self._columns]
 
     def sums(self, found: Sequence[torch.Tensor], row: Nodes) -> Logprobs:
         """`found` are results of `logprobs`, and `row` is each term's row among them."""
