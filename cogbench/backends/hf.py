@@ -9,7 +9,7 @@ from cogbench.backends.other import Other
 from cogbench.backends.tokenizers import token_layout
 from cogbench.engines.interface import Engine
 from cogbench.errors import CogbenchError
-from cogbench.internals.lm_eval import Arguments, generates_its_own_way, with_model
+from cogbench.internals.lm_eval import Arguments, generates_its_own_way, let_hf_load_vision_models, with_model
 from cogbench.provenance import ModelRecord
 
 
@@ -21,6 +21,7 @@ class HuggingFace(Other):
     def default_arguments(cls, given: Arguments) -> Arguments:
         import torch
 
+        let_hf_load_vision_models()
         # lm-eval takes the CPU if the GPU that it is given is not there.
         device = str(given.get("device") or "cuda")
         on_cpu = device == "cpu" or (device.startswith("cuda") and not torch.cuda.is_available())

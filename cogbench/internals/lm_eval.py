@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
-from functools import wraps
+from functools import cache, wraps
 from pathlib import Path
 from typing import Any
 
@@ -214,6 +214,25 @@ def add_default_arguments(lm_class: Any, defaults: Callable[[type, Arguments], A
         return create(cls, arg_dict | defaults(cls, (additional_config or {}) | arg_dict), additional_config)
 
     lm_class.create_from_arg_obj = classmethod(create_with_defaults)
+
+
+@cache
+def let_hf_load_vision_models() -> None:
+    """`--model hf` loads with AutoModelForCausalLM, which refuses models that also see, such as Mistral 3."""
+    import transformers
+    from lm_eval.models.huggingface import HFLM
+
+    choose = HFLM._get_backend
+
+    @wraps(choose)
+    def choose_for_vision_too(lm: Any, config: Any, **options: Any) -> None:
+        choose(lm, config, **options)
+        kind, is_causal = type(config), lm.AUTO_MODEL_CLASS is transformers.AutoModelForCausalLM
+        is_refused = is_causal and kind not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+        if is_refused and kind in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+            lm.AUTO_MODEL_CLASS = transformers.AutoModelForImageTextToText
+
+    HFLM._get_backend = choose_for_vision_too
 
 
 @contextmanager
