@@ -22,6 +22,8 @@ from cogbench.survey import Dimension, Scale, Survey
 FORMAT_VERSION = 2
 # In a table of predictions, 1 marks a text that the model was trained on.
 SEEN_COLUMN = "seen_in_training"
+# How much of the squared distance to the raters is due to averaging only a few traces of reasoning.
+NOISE_COLUMN = "trace_noise"
 _HEADER_KEY = b"cogbench"
 _HASH_COLUMN = "text_hash"
 _FIELD_PREFIX = "hash_of_"
@@ -59,6 +61,7 @@ class Predictions:
         scale: as in a Survey. If the dimensions' options differ, `dimensions` has each one's.
         rows: `item_id`, `dimension`, `rater` in a profile task and, from a model run, `valid` and `asked`:
             replies that parsed and replies drawn or, for the exact method, the mass on valid answers and 1.
+            The reasoned method adds `trace_noise`.
             The index is each row's number in its source, for messages.
         values: shape (rows, scale points). A row of zeros had no valid reply. A dimension with fewer options than
             the others has zeros after its last.

@@ -245,6 +245,10 @@ class Provenance(_AllowList, ModelRecord):
     """The server showed only this many of the likeliest tokens, and a rating outside them got no probability."""
     unseen_mass: Largest | None = None
     """The most probability that the ratings outside those tokens can have had, in any cell."""
+    unfinished_traces: float | None = None
+    """The share of the traces of reasoning that did not come to a rating by themselves, as when they were cut short."""
+    counted_traces: float | None = None
+    """The share of them whose final answer was counted, because the ratings' probabilities could not be read."""
     engine: Phrase | None = None
     """What computed the answers, such as the prefix tree."""
     served_model: FileName | None = None

@@ -15,7 +15,7 @@ from cogbench.analysis.regression import Offered, fit_weights, log_probabilities
 from cogbench.arrays import Floats, Ints
 from cogbench.errors import CogbenchError, listing
 from cogbench.files import json_hash, read_versioned, write_text
-from cogbench.predictions import Predictions, resized
+from cogbench.predictions import NOISE_COLUMN, Predictions, resized
 from cogbench.scoring.alignment import Aligned, align
 from cogbench.scoring.cell_scores import CellScores
 from cogbench.scoring.ranked_probability import proper_scores
@@ -175,6 +175,7 @@ class Calibrator(BaseModel):
         record = {"fitted_on": self.fitted_on, "penalties": self.penalties, "sha256": json_hash(self.weights)}
         return replace(
             run,
+            rows=run.rows.drop(columns=NOISE_COLUMN, errors="ignore"),  # It is of the values before calibration.
             # A cell without a valid reply stays one, so that it is still counted.
             values=values * (run.values.sum(axis=1, keepdims=True) > 0),
             kind="probabilities",

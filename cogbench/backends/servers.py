@@ -12,7 +12,7 @@ from cogbench.backends.backend import Backend
 from cogbench.backends.model_record import record_of
 from cogbench.backends.plain import PlainScorer, text_loglikelihood
 from cogbench.backends.tokenizers import option, template_arguments, token_layout
-from cogbench.engines.interface import Engine, Logprobs
+from cogbench.engines.interface import CannotScore, Engine, Logprobs
 from cogbench.engines.layout import Layout
 from cogbench.engines.queries import Query
 from cogbench.engines.server import dialects
@@ -31,6 +31,7 @@ from cogbench.secrets import is_secret, secrets_in
 _SHORTEST_KEY = 6
 # About two minutes of waiting. A wrong address is still reported at once.
 _ATTEMPTS_ONCE_CONNECTED = 8
+_NO_ECHO = "the server does not echo a prompt with its log-probabilities"
 
 
 class CompletionsServer(Backend):
@@ -129,19 +130,30 @@ class _EchoScorer(PlainScorer):
 
     def __init__(self, lm: Any, attempts_once_connected: int) -> None:
         super().__init__(lm, queries_at_once=4 * concurrency(lm))
-        self._attempts = attempts_once_connected
+        self._attempts, self._cannot_echo = attempts_once_connected, False
 
     def __call__(self, queries: Sequence[Query]) -> Logprobs:
+        if self._cannot_echo:
+            raise CannotScore(_NO_ECHO)
         try:
             logprobs = super().__call__(queries)
             # Without an echo there is nothing to sum, and lm-eval takes every answer for certain.
-            fault = None if logprobs.any() else "it does not echo the prompt"
+            self._cannot_echo = not logprobs.any()
         except (requests.RequestException, aiohttp.ClientError, TimeoutError, LookupError, TypeError) as error:
-            fault = type(error).__name__
-        if fault:
-            raise CogbenchError(
-                f"The server gave no log-probabilities ({fault}). Check `base_url` and `model`. "
-                "If it cannot echo a prompt's log-probabilities, run the task's _sampled variant."
-            )
+            # A server that has echoed can do it again, so for that one this is a fault, and no reason to do without.
+            self._cannot_echo = "max_retries" not in self.overrides and not _is_outage(error)
+            if not self._cannot_echo:
+                raise CogbenchError(
+                    f"The server gave no log-probabilities ({type(error).__name__}). Check `base_url` and `model`. "
+                    "The same command goes on with the run."
+                ) from None
+        if self._cannot_echo:
+            raise CannotScore(_NO_ECHO)
         self.overrides["max_retries"] = self._attempts
         return logprobs
+
+
+def _is_outage(error: Exception) -> bool:
+    """Whether the server failed to answer, as against refusing the request or answering in another form."""
+    status = getattr(getattr(error, "response", None), "status_code", None) or getattr(error, "status", None)
+    return not isinstance(error, LookupError | TypeError) and status not in (400, 422)

@@ -21,7 +21,7 @@ _COMMENTS = {
     "columns": "If people rated several texts each, add `rater: COLUMN`, or the intervals will be too narrow.",
     "scale": "`low` and `high` are the words that the model is given for the two ends.",
     "dimensions": "Use your questionnaire's wording. Add `reverse: true` where the answers run the other way.",
-    "method": "exact, sampled, avgconf, pairrank or verbalized.",
+    "method": "exact, sampled, reasoned, avgconf, pairrank or verbalized.",
     "metadata": "Raise the version with any change that moves the scores.",
 }
 # A message about a table names the keys of a task file, which does not exist yet.

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cogbench.errors import CogbenchError, excerpt
-from cogbench.predictions import SEEN_COLUMN, Predictions, value_columns
+from cogbench.predictions import NOISE_COLUMN, SEEN_COLUMN, Predictions, value_columns
 from cogbench.spec.schema import TableSource
 from cogbench.survey import Dimension, Survey
 from cogbench.tables.reading import Rows, first_true, read_frame, read_table
@@ -19,7 +19,14 @@ from cogbench.tables.writing import restored, to_csv
 _ROUNDING_PER_POINT = 0.005
 # These optional columns say what each row's dimension asked.
 QUESTION_COLUMNS = {"asked_statement": "statement", "asked_low": "low", "asked_high": "high"}
-_ABOUT_THE_RUN = ("track", "scoring_temperature", "texts_seen_in_training", SEEN_COLUMN, *QUESTION_COLUMNS)
+_ABOUT_THE_RUN = (
+    "track",
+    "scoring_temperature",
+    "texts_seen_in_training",
+    SEEN_COLUMN,
+    NOISE_COLUMN,
+    *QUESTION_COLUMNS,
+)
 
 
 def read_predictions(source: Path | pd.DataFrame, survey: Survey, encoding: str = "utf-8") -> Predictions:
@@ -68,6 +75,10 @@ def read_predictions(source: Path | pd.DataFrame, survey: Survey, encoding: str 
     for column in keys.columns:
         keys[column] = restored(keys[column], known[column])
     keys["dimension"] = map_distinct(keys["dimension"], lambda name: names.get(folded(name), name), object)
+    if has_traces := NOISE_COLUMN in rows.frame:
+        keys[NOISE_COLUMN] = noise = map_distinct(rows[NOISE_COLUMN], to_number, float)
+        if (row := first_true(~((noise >= 0) & (noise < size)))) is not None:
+            raise rows.error(row, f"`{NOISE_COLUMN}` must be the number that the run gave. Export its table again.")
     provenance: dict[str, Any] = {}
     if SEEN_COLUMN in rows.frame:
         provenance["texts_seen_in_training"] = keys["item_id"][rows[SEEN_COLUMN] == "1"].nunique()
@@ -80,7 +91,7 @@ def read_predictions(source: Path | pd.DataFrame, survey: Survey, encoding: str 
         scale,
         keys,
         values / totals[:, None],
-        temperature=None if is_calibrated else temperature,
+        temperature=None if is_calibrated or has_traces else temperature,
         provenance=provenance,
         source=rows.source,
     )

@@ -3,18 +3,23 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cogbench.engines import progress
 from cogbench.engines.grammar import Grammar
 from cogbench.engines.layout import Layout, Messages
 from cogbench.engines.thinking import mark_thinking
+from cogbench.engines.traces import closed
 from cogbench.errors import CogbenchError
 
+THINKS = "this model thinks before it answers"
 FREE_REPLY_TOKENS = 32
+TRACE_TOKENS = 256
 THINKING_TOKENS = 4096
 
 Logprobs = NDArray[np.float64]
@@ -25,12 +30,25 @@ class CannotScore(Exception):
     """Raised by `Engine.score`, with the reason why its numbers would not be the model's probabilities."""
 
 
+def broken_logits(label: str) -> CogbenchError:
+    return CogbenchError(
+        f"The model's logits are NaN or infinite for {label}. "
+        "Half precision can overflow: try dtype=bfloat16 or dtype=float32."
+    )
+
+
 @dataclass(frozen=True)
 class Prompt:
-    """`label` names the prompt in errors and seeds its samples."""
+    """What a model is asked.
+
+    Attributes:
+        label: names the prompt in errors and seeds its samples.
+        text: only once the model has reasoned. It is the messages as the model read them, and then its reasoning.
+    """
 
     messages: Messages
     label: str
+    text: str | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +58,7 @@ class Sampling:
     Attributes:
         opening: how a well-formed reply starts. It is written for the model under `prefill` or a `grammar`.
         grammar: what may follow the opening. An engine that cannot enforce it draws free replies.
+        traces: whether the model is asked to reason. Its replies are then longer, and the answer is read after them.
         extra: more parameters for a server.
         round: replies of another round are independent of these.
     """
@@ -54,12 +73,13 @@ class Sampling:
     opening: str = ""
     prefill: bool = False
     grammar: Grammar | None = None
+    traces: bool = False
     extra: dict[str, Any] = field(default_factory=dict)
     round: int = 0
 
     def free_tokens(self, *, thinking: bool) -> int:
         """The longest free reply."""
-        room = THINKING_TOKENS if thinking else FREE_REPLY_TOKENS
+        room = THINKING_TOKENS if thinking else TRACE_TOKENS if self.traces else FREE_REPLY_TOKENS
         return self.max_tokens or room + (self.grammar.longest if self.grammar else 0)
 
 
@@ -71,6 +91,20 @@ class ReplyRequest:
     label: str
     seed: int
     max_tokens: int
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One reply in which the model reasons before it answers.
+
+    Attributes:
+        logprobs: of each answer, after the reasoning. None where they cannot be read.
+        is_finished: False if the model did not come to its answer by itself.
+    """
+
+    reply: str | None
+    logprobs: Logprobs | None
+    is_finished: bool
 
 
 def derive_seed(*parts: object) -> int:
@@ -111,8 +145,11 @@ class Engine(ABC):
     use_less_memory: Callable[[], bool] = lambda: False
     api: Literal["chat", "completions"] | None = None
 
+    def thinks(self) -> bool:
+        return self.layout.think_end is not None
+
     def why_not_score(self, answers: Sequence[str]) -> str | None:
-        return "this model thinks before it answers" if self.layout.think_end else None
+        return None
 
     def check_scoring(self, prompts: Sequence[Prompt], opening: str, answers: Sequence[str]) -> None:  # noqa: B027
         """Raise, without running the model, if `score` would refuse these prompts."""
@@ -145,11 +182,32 @@ class Engine(ABC):
     def sample(self, prompts: Sequence[Prompt], sampling: Sampling) -> Replies:
         """Each prompt's whole replies, opening included."""
         sampling = self.in_effect(sampling)
-        start = self._reply_start(sampling.opening)
-        return [
-            [None if text is None else mark_thinking(start + text, self.layout.think_end) for text in texts]
-            for texts in self.sampler(self._requests(prompts, sampling), sampling)
-        ]
+        written = self.sampler(self._requests(prompts, sampling), sampling)
+        return [[self._whole_reply(text, sampling) for text in texts] for texts in written]
+
+    def reason(
+        self, prompts: Sequence[Prompt], sampling: Sampling, opening: str, answers: Sequence[str]
+    ) -> list[list[Trace]]:
+        """Sample each prompt's replies, close their reasoning, and score the answers after it and `opening`."""
+        sampling, layout = self.in_effect(sampling), self.layout
+        with progress.part(0.8):
+            written = self.sampler(self._requests(prompts, sampling), sampling)
+        closings = {text: closed(text, layout, opening, answers) for texts in written for text in texts if text}
+        reasoned = {
+            (i, text): replace(prompt, text=layout.text(prompt.messages, sampling.opening) + closings[text].text)
+            for i, prompt in enumerate(prompts)
+            for text in filter(None, written[i])
+        }
+        logprobs = {}
+        if reasoned and not self.why_not_score(answers):
+            with suppress(CannotScore), progress.part(0.2):
+                logprobs = dict(zip(reasoned, self.score([*reasoned.values()], opening, answers), strict=True))
+
+        def trace(i: int, text: str | None) -> Trace:
+            is_finished = bool(text and closings[text].is_finished)
+            return Trace(self._whole_reply(text, sampling), logprobs.get((i, text or "")), is_finished)
+
+        return [[trace(i, text) for text in texts] for i, texts in enumerate(written)]
 
     def in_effect(self, sampling: Sampling) -> Sampling:
         """Settle the reply's length, whether its opening is written for the model, and whether its grammar holds."""
@@ -173,6 +231,14 @@ class Engine(ABC):
             )
             for prompt in prompts
         ]
+
+    def _opened(self, prompt: Prompt, opening: str) -> str:
+        """The text that an answer goes on from."""
+        return self.layout.text(prompt.messages, opening) if prompt.text is None else prompt.text + opening
+
+    def _whole_reply(self, text: str | None, sampling: Sampling) -> str | None:
+        start = self._reply_start(sampling.opening)
+        return None if text is None else mark_thinking(start + text, self.layout.think_end)
 
     def _reply_start(self, opening: str) -> str:
         return opening

@@ -53,6 +53,11 @@ class Layout:
     def is_plain(self) -> bool:
         return self.name.startswith(PLAIN_TEXT)
 
+    @property
+    def think_closing(self) -> str:
+        """What the model would write to end its reasoning and begin its reply."""
+        return f"\n{self.think_end}\n\n"
+
     def text(self, messages: Messages, opening: str = "") -> Any:
         """The prompt, and then the `opening` of the reply."""
         rendered = self.render([{**message, "content": self._defused(message["content"])} for message in messages])

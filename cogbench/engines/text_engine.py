@@ -17,8 +17,8 @@ class TextEngine(Engine):
     def why_not_score(self, answers: Sequence[str]) -> str | None:
         if any(long != short and long.startswith(short) for long in answers for short in answers):
             return 'without its tokenizer, this back end cannot tell "1" from the start of "10"'
-        return super().why_not_score(answers)
+        return None
 
     def score(self, prompts: Sequence[Prompt], opening: str, answers: Sequence[str]) -> Logprobs:
-        pairs = [(self.layout.text(prompt.messages, opening), f" {answer}") for prompt in prompts for answer in answers]
+        pairs = [(self._opened(prompt, opening), f" {answer}") for prompt in prompts for answer in answers]
         return np.array(self.loglikelihood(pairs), dtype=float).reshape(len(prompts), len(answers))

@@ -8,7 +8,7 @@ from cogbench.engines.prefixes import shared_length
 THINK_START, THINK_END = "<think>", "</think>"
 
 MARKER = re.compile(r"<[^<>\s]+>|\[[^\[\]\n]+]|◁[^◁▷]+▷")
-_FINAL_CHANNEL = "<|channel|>final<|message|>"
+FINAL_CHANNEL = "<|channel|>final<|message|>"
 REASONING_WORD = re.compile(r"think|thought|reason|analysis", re.IGNORECASE)
 _CLOSING = re.compile(r"^(.\|?)?/|^<[^|].*\|>$|(?<![a-z])end(?![a-z])", re.IGNORECASE)
 _SPEAKER = re.compile(r"assistant|model|bot|response|answer|inst|header", re.IGNORECASE)
@@ -22,8 +22,8 @@ def end_of_opened_reasoning(opened: str, before_reply: str, template: str) -> st
         before_reply: what it writes between the user's text and a finished reply.
         template: the template's source.
     """
-    if before_reply.endswith(_FINAL_CHANNEL) and _FINAL_CHANNEL not in opened:
-        return _FINAL_CHANNEL
+    if before_reply.endswith(FINAL_CHANNEL) and FINAL_CHANNEL not in opened:
+        return FINAL_CHANNEL
     pieces = _pieces(opened)
     # What a finished reply does not have before it is something that the model is expected to close.
     extra = pieces[shared_length(pieces, _pieces(before_reply)) :] if before_reply else []

@@ -1,16 +1,20 @@
 """The engine for every back end whose tokenizer is at hand."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from cogbench.engines.interface import FREE_REPLY_TOKENS, Engine, Logprobs, Prompt, ReplyRequest, Sampling
+from cogbench.engines.interface import FREE_REPLY_TOKENS, CannotScore, Engine, Logprobs, Prompt, ReplyRequest, Sampling
 from cogbench.engines.queries import Query, Scorer, build_queries, without_longer_answers
 from cogbench.engines.thinking import closing_marker
 from cogbench.engines.token_layout import TokenLayout
 from cogbench.errors import CogbenchError
+
+# After a trace come its closing and the answer, and the trace may be split into more tokens than it was written in.
+_TOKENS_AFTER_A_TRACE = 64
 
 
 @dataclass(kw_only=True)
@@ -30,9 +34,10 @@ class TokenEngine(Engine):
                 layout.think_end = closing_marker(markers[chances.argmax()])
         self._looked_for_thinking = True
 
-    def why_not_score(self, answers: Sequence[str]) -> str | None:
-        self.notice_thinking(self.scorer)
-        return super().why_not_score(answers)
+    def thinks(self) -> bool:
+        with suppress(CannotScore):
+            self.notice_thinking(self.scorer)
+        return super().thinks()
 
     def check_scoring(self, prompts: Sequence[Prompt], opening: str, answers: Sequence[str]) -> None:
         if long := self._may_not_fit(prompts, len(opening.encode()) + max(map(len, answers)) + 1):
@@ -52,15 +57,18 @@ class TokenEngine(Engine):
     def check_sampling(self, prompts: Sequence[Prompt], sampling: Sampling) -> None:
         super().check_sampling(prompts, sampling)
         sampling = self.in_effect(sampling)
-        if long := self._may_not_fit(prompts, len(sampling.opening.encode()) + (sampling.max_tokens or 0)):
+        reply = len(sampling.opening.encode()) + (sampling.max_tokens or 0) + sampling.traces * _TOKENS_AFTER_A_TRACE
+        if long := self._may_not_fit(prompts, reply):
             self._requests(long, sampling)
 
     def _requests(self, prompts: Sequence[Prompt], sampling: Sampling) -> list[ReplyRequest]:
         requests, tokenized = super()._requests(prompts, sampling), []
         for request, tokens in zip(requests, self.layout.encode([one.content for one in requests]), strict=True):
-            # Thinking may use whatever room is left: a reply that it cuts short counts as invalid.
+            # Thinking may use whatever room is left: a reply that it cuts short is invalid, or else closed.
             needed = min(request.max_tokens, FREE_REPLY_TOKENS) if self.layout.think_end else request.max_tokens
             used = 0 if self.layout.seq2seq else len(tokens)
+            if sampling.traces:
+                used = len(tokens) + _TOKENS_AFTER_A_TRACE
             self._require_room(request.label, max(len(tokens), used + needed))
             room = min(request.max_tokens, self.context_length - used)
             tokenized.append(replace(request, content=tokens, max_tokens=room))
@@ -75,7 +83,7 @@ class TokenEngine(Engine):
         return [prompt for prompt in prompts if self.layout.most_tokens(prompt.messages) > room]
 
     def _queries(self, prompts: Sequence[Prompt], opening: str, answers: Sequence[str]) -> list[Query]:
-        texts = [self.layout.text(prompt.messages, opening) for prompt in prompts]
+        texts = [self._opened(prompt, opening) for prompt in prompts]
         queries = build_queries(self.layout, texts, answers)
         for prompt, query in zip(prompts, queries, strict=True):
             self._require_room(prompt.label, query.length)

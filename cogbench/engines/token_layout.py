@@ -52,6 +52,11 @@ class TokenLayout(Layout):
         self._lead_in = "" if thinking.REASONING_WORD.search(lead_in) else lead_in
         self._head, self._tail = self._special_tokens(add_bos)
 
+    @property
+    def think_closing(self) -> str:
+        """gpt-oss closes its whole turn and starts another, as its template does before a finished reply."""
+        return self._before_reply if self.think_end == thinking.FINAL_CHANNEL else super().think_closing
+
     def text(self, messages: Messages, opening: str = "") -> str:
         try:
             return super().text(messages, opening and self._lead_in + opening)

@@ -33,6 +33,9 @@ def api_cost(method: Method, questions: Iterable[Question], *, thinking: bool = 
             f"If the server gives one reply to a request, as Anthropic, OpenRouter and Ollama do: {sent(replies)}.",
             f"A prompt with too few valid replies is asked again, up to {MAX_ROUNDS} times in all.",
         ]
+        if echoes and method.sampling.traces:
+            again = counted(prompts * replies * method.scale.size, "request")
+            lines.append(f"Each trace is then read with its prompt, once for each rating: {again} more.")
     elif echoes:
         lines = [f"{sent(method.scale.size)}, at most {prompts * method.scale.size:,} output tokens."]
     else:

@@ -6,11 +6,10 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import logsumexp
 
-from cogbench.engines.interface import CannotScore, Engine
+from cogbench.engines.interface import THINKS, CannotScore, Engine, broken_logits
 from cogbench.engines.out_of_memory import with_less_memory
 from cogbench.errors import CogbenchError
 from cogbench.methods.method import Method, Prediction, as_prompts
-from cogbench.methods.replies import final_answer
 from cogbench.methods.sampled import Sampled
 from cogbench.prompting.questionnaire import Question
 from cogbench.spec.schema import Settings, TaskSpec
@@ -26,20 +25,15 @@ class Exact(Method):
         self.scoring_temperature = settings.temperature
 
     def on(self, engine: Engine) -> Self:
-        parse = Sampled(self.spec, self.settings).parse
-        engine.set_up_scoring(lambda reply: parse(final_answer(reply)), self.settings.extra_body)
+        engine.set_up_scoring(Sampled(self.spec, self.settings).read, self.settings.extra_body)
         return super().on(engine)
 
     @property
     def prompts_per_call(self) -> int:
         return self.engine.prompts_per_scoring
 
-    @property
-    def answers(self) -> list[str]:
-        return self.spec.answer_words or [str(rating) for rating in self.scale.ratings]
-
     def check(self, questions: Sequence[Question]) -> None:
-        reason = self.engine.why_not_score(self.answers)
+        reason = self.engine.why_not_score(self.answers) or (THINKS if self.engine.thinks() else None)
         for name in ("top_k", "top_p", "repetition_penalty"):
             if getattr(self.settings, name) != getattr(Settings(), name):
                 reason = f"`{name}` applies to sampled replies only"
@@ -59,14 +53,11 @@ class Exact(Method):
         replies = engine.scored_replies()
         unanswered = np.isneginf(mass) & bool(replies)
         if (broken := ~np.isfinite(mass) & ~unanswered).any():
-            raise CogbenchError(
-                f"The model's logits are NaN or infinite for {questions[int(np.argmax(broken))].label}. "
-                "Half precision can overflow: try dtype=bfloat16 or dtype=float32."
-            )
+            raise broken_logits(questions[int(np.argmax(broken))].label)
         if (most := np.exp(mass.max())) > _MOST_MASS:
             raise CogbenchError(
                 f"The back end gives the ratings a probability of {most:.2f} in all, so its log-probabilities are "
-                f"wrong. Use another, or run {self._sampled_task}."
+                f"wrong. Use another, or run {self._task_with('sampled')}."
             )
         probabilities = np.exp(logprobs - np.where(unanswered, 0, mass)[:, None])
         # A reply without a rating is passed on, so that a cell that got no reply at all is not stored.
@@ -82,12 +73,10 @@ class Exact(Method):
         return self.engine.scoring_report()
 
     def _refusal(self, reason: str) -> CogbenchError:
-        return CogbenchError(
-            f"{self.spec.task} reads the ratings' probabilities, but {reason}. Run {self._sampled_task}."
-        )
+        other = self._task_with("reasoned" if reason == THINKS else "sampled")
+        return CogbenchError(f"{self.spec.task} reads the ratings' probabilities, but {reason}. Run {other}.")
 
-    @property
-    def _sampled_task(self) -> str:
-        name = f"{self.spec.task}_sampled"
-        recipe = f", a YAML that includes this one and sets `task: {name}` and `method: sampled`"
+    def _task_with(self, method: str) -> str:
+        name = f"{self.spec.task}_{method}"
+        recipe = f", a YAML that includes this one and sets `task: {name}` and `method: {method}`"
         return name if name in builtin_files() else name + recipe

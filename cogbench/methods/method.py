@@ -24,6 +24,8 @@ MAX_ROUNDS = 5
 _HOPELESS_REPLIES = 5_000
 
 Parsed = TypeVar("Parsed")
+Drawn = list[tuple[str | None, Parsed | None]]
+"""One prompt's replies, each with what it says, or None if it is invalid."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Prediction:
     valid: float
     asked: float
     replies: Sequence[str | None] = ()
+    noise: float = 0.0
 
 
 class Predictor(ABC):
@@ -89,6 +92,11 @@ class Method(Predictor):
         """How a well-formed reply starts."""
         return f"{self.spec.rating_label}:"
 
+    @property
+    def answers(self) -> list[str]:
+        """How each point of the scale is written in a reply."""
+        return self.spec.answer_words or [str(rating) for rating in self.scale.ratings]
+
 
 def as_prompts(questions: Sequence[Question]) -> list[Prompt]:
     return [Prompt(question.messages, question.label) for question in questions]
@@ -126,6 +134,9 @@ class SamplingMethod(Method, Generic[Parsed]):
     @abstractmethod
     def parse(self, answer: str) -> Parsed | None: ...
 
+    def read(self, reply: str | None) -> Parsed | None:
+        return self.parse(final_answer(reply))
+
     @abstractmethod
     def combine(self, parsed: list[list[Parsed]]) -> NDArray[np.float64]:
         """A row of values for each question's valid replies, of which there is at least one."""
@@ -142,10 +153,9 @@ class SamplingMethod(Method, Generic[Parsed]):
         parsed: list[list[Parsed]] = [[] for _ in questions]
         wanting = list(range(len(questions)))
         for round_number in range(MAX_ROUNDS):
-            for i, new in zip(wanting, self._sample([prompts[i] for i in wanting], round_number), strict=True):
-                meanings = {reply: self.parse(final_answer(reply)) for reply in set(new)}
-                replies[i] += new
-                parsed[i] += [meaning for reply in new if (meaning := meanings[reply]) is not None]
+            for i, new in zip(wanting, self._round([prompts[i] for i in wanting], round_number), strict=True):
+                replies[i] += [reply for reply, _ in new]
+                parsed[i] += [meaning for _, meaning in new if meaning is not None]
             wanting = [i for i in wanting if len(parsed[i]) < self.replies_needed(questions[i])]
             if not wanting or self.sampling.temperature == 0:
                 break
@@ -153,10 +163,15 @@ class SamplingMethod(Method, Generic[Parsed]):
         values = np.zeros((len(questions), self.scale.size))
         if answered := [i for i in range(len(questions)) if parsed[i]]:
             values[answered] = self.combine([parsed[i] for i in answered])
-        return [
-            Prediction(row, len(valid), len(drawn), drawn)
-            for row, valid, drawn in zip(values, parsed, replies, strict=True)
-        ]
+        return [self.prediction(*parts) for parts in zip(values, parsed, replies, strict=True)]
+
+    def draw(self, prompts: list[Prompt], sampling: Sampling) -> list[Drawn[Parsed]]:
+        sampled = self.engine.sample(prompts, sampling)
+        meanings = {reply: self.read(reply) for reply in set().union(*sampled)}
+        return [[(reply, meanings[reply]) for reply in replies] for replies in sampled]
+
+    def prediction(self, values: NDArray[np.float64], valid: list[Parsed], replies: list[str | None]) -> Prediction:
+        return Prediction(values, len(valid), len(replies), replies)
 
     def settings_in_effect(self) -> dict[str, Any]:
         sampling = self.engine.in_effect(self.sampling)
@@ -171,11 +186,11 @@ class SamplingMethod(Method, Generic[Parsed]):
     def report(self) -> dict[str, Any]:
         return self.engine.sampler.report()
 
-    def _sample(self, prompts: list[Prompt], round_number: int) -> Replies:
+    def _round(self, prompts: list[Prompt], round_number: int) -> list[Drawn[Parsed]]:
         sampling = replace(self.sampling, round=round_number)
         # Most cells need one round, and the later ones cannot be foreseen.
         with progress.part(0.05 if round_number else 0.8):
-            return with_less_memory(lambda: self.engine.sample(prompts, sampling), self.engine.use_less_memory)
+            return with_less_memory(lambda: self.draw(prompts, sampling), self.engine.use_less_memory)
 
     def _stop_if_hopeless(self, replies: Replies, any_valid: bool) -> None:
         self._replies_drawn += sum(map(len, replies))

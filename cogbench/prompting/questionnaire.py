@@ -206,7 +206,9 @@ def _dimension_variables(spec: TaskSpec, survey: Survey) -> dict[str, dict[str, 
             "scale": answers[dimension.name].scale,
             "words": list(words) or None,
         }
-        formats = [("words" if dimension.ordered else "choices") if words else spec.method]
+        formats: list[str] = [spec.method]
+        if words and spec.method != "reasoned":
+            formats = ["words" if dimension.ordered else "choices"]
         if not words and (not scale or scale.bins or scale.answer_in_words):
             formats.insert(0, "numbers")
         own["answer_format"] = " ".join(template(PROMPTS / "formats" / f"{name}.j2").text(own) for name in formats)

@@ -25,6 +25,9 @@ def remarks_on(record: Provenance, spec: TaskSpec) -> ScoreRow:
         notes.append("training not declared")
     if record.unseen_mass:
         notes.append(f"unseen_mass={record.unseen_mass:g}")
+    for share, what in ((record.unfinished_traces, "unfinished"), (record.counted_traces, "counted")):
+        if share:
+            notes.append(f"{share:.1%} of traces {what}")
     return {"settings": settings_of(record, spec), "notes": notes}
 
 

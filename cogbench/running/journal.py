@@ -24,7 +24,7 @@ from cogbench.running.folders import RUNS_DIR_VARIABLE
 
 logger = logging.getLogger(__name__)
 
-_ARRAYS = ("values", "valid", "asked")
+_ARRAYS = ("values", "valid", "asked", "noise")
 _KEPT = "What was finished is kept: make room there, and run the same command again."
 
 
@@ -44,14 +44,16 @@ class SituationResult:
     values: NDArray[np.float64]
     valid: NDArray[np.float64]
     asked: NDArray[np.float64]
+    noise: NDArray[np.float64]
     replies: Sequence[Sequence[str | None]]
     is_lasting: bool
 
     @classmethod
     def of(cls, key: str, prompts_hash: str, predictions: Sequence[Prediction], report: dict[str, Any]) -> Self:
-        values, valid, asked = (np.array([getattr(one, name) for one in predictions], float) for name in _ARRAYS)
+        arrays = {name: np.array([getattr(one, name) for one in predictions], float) for name in _ARRAYS}
         replies = [one.replies for one in predictions]
-        return cls(key, prompts_hash, report, values, valid, asked, replies, all(any(own) for own in replies if own))
+        is_lasting = all(any(own) for own in replies if own)
+        return cls(key, prompts_hash, report, replies=replies, is_lasting=is_lasting, **arrays)
 
     def without_replies(self) -> Self:
         return replace(self, replies=())

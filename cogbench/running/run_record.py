@@ -9,7 +9,7 @@ import numpy as np
 from cogbench import __version__
 from cogbench.files import json_hash
 from cogbench.methods.method import Predictor
-from cogbench.predictions import Predictions
+from cogbench.predictions import NOISE_COLUMN, Predictions
 from cogbench.provenance import ModelRecord
 from cogbench.running.journal import SituationResult
 from cogbench.secrets import is_secret
@@ -44,12 +44,14 @@ def to_predictions(task: Task, model: ModelRecord, predictor: Predictor, results
         "texts_sha256": survey.texts_fingerprint,
         "prompts_sha256": json_hash([one.prompts_hash for one in results.values()]),
     }
-    values, valid, asked = (
-        np.concatenate([getattr(one, name) for one in results.values()]) for name in ("values", "valid", "asked")
+    values, valid, asked, noise = (
+        np.concatenate([getattr(one, name) for one in results.values()])
+        for name in ("values", "valid", "asked", "noise")
     )
+    rows = task.questionnaire.keys(list(results)).assign(valid=valid, asked=asked)
     return Predictions(
         scale=survey.scale,
-        rows=task.questionnaire.keys(list(results)).assign(valid=valid, asked=asked),
+        rows=rows.assign(**{NOISE_COLUMN: noise}) if noise.any() else rows,
         values=values,
         kind=predictor.kind,
         temperature=predictor.scoring_temperature,

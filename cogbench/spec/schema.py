@@ -15,7 +15,7 @@ MAX_SCALE_POINTS = 11
 MAX_CHOICES = 30
 PLACEHOLDER = "FILL IN"
 
-MethodName = Literal["exact", "sampled", "avgconf", "pairrank", "verbalized"]
+MethodName = Literal["exact", "sampled", "reasoned", "avgconf", "pairrank", "verbalized"]
 # Their replies are lists of numbers, so the prompt gives each option in words a number.
 NUMBERED_METHODS = ("avgconf", "pairrank", "verbalized")
 

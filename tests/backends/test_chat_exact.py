@@ -81,7 +81,8 @@ def test_exact_reads_yes_and_no_and_refuses_ratings_that_may_be_several_tokens(e
 def test_exact_is_refused_before_any_prompt_is_sent(serve, kind, attributes, reason):
     backend = AnthropicChat if kind == "Anthropic" else LocalChatCompletion
     api = serve(type("Mock", (getattr(mock_servers, kind),), attributes), backend)
-    with pytest.raises(CogbenchError, match=rf"{reason}.* Run study_sampled"):
+    other = "reasoned" if "thinks" in reason else "sampled"
+    with pytest.raises(CogbenchError, match=rf"{reason}.* Run study_{other}"):
         api.run("exact")
     assert "Rating" not in str(api.requests)
 

@@ -80,6 +80,13 @@ def test_llama_cpp_that_closes_an_opened_reply_is_read_in_its_free_reply(lm, tmp
     assert served.values == pytest.approx(np.tile(SHARES, (4, 1)), abs=0.01)
 
 
+def test_llama_cpp_gives_the_probabilities_at_the_rating_of_each_trace(lm, tmp_path):
+    with llama_cpp(lm, tmp_path) as url:
+        served = predict(study(tmp_path, method="reasoned"), chat(url), max_gen_toks=1)
+    assert served.values == pytest.approx(np.tile(SHARES, (4, 1)), abs=0.01)
+    assert served.provenance["counted_traces"] == 0
+
+
 def test_llama_cpp_with_four_slots_samples_as_transformers_does(lm, tmp_path):
     task = study(tmp_path, method="sampled")
     with llama_cpp(lm, tmp_path) as url:

@@ -29,7 +29,7 @@ def completions(serve, tmp_path):
 
 def test_a_server_that_ignores_echo_is_refused(completions):
     api, arguments = completions(CHAT)
-    with pytest.raises(CogbenchError, match=r"does not echo.* _sampled"):
+    with pytest.raises(CogbenchError, match=r"does not echo.* study_sampled"):
         api.run("exact", arguments=arguments)
 
 

@@ -16,8 +16,10 @@ from transformers import AutoTokenizer, MistralConfig
 
 from cogbench import Predictions, load_task, predict
 from cogbench.backends.tokenizers import token_layout
+from cogbench.engines.layout import Layout
+from cogbench.engines.traces import closed
 
-from helpers.models import SMOL, brute_force, real_lm, require, run_on, tiny_lm, tiny_tokenizer
+from helpers.models import SMOL, after_traces, brute_force, real_lm, require, run_on, tiny_lm, tiny_tokenizer
 from helpers.studies import free_port, lm_eval, running_server, study
 
 pytestmark = pytest.mark.vllm
@@ -69,6 +71,14 @@ def test_vllm_transformers_and_the_plain_path_agree(vllm, short, scale):
     assert fast.values == pytest.approx(expected, abs=1e-4)
     assert fast.values == pytest.approx(predict(task, hf, 1).values, abs=1e-4)
     assert fast.rows["valid"].to_numpy() == pytest.approx(mass, abs=1e-4)
+
+
+def test_reasoned_is_the_mean_of_whole_forward_passes_after_its_traces(vllm, tmp_path):
+    task = study(tmp_path, method="reasoned", dimensions=["effort"])
+    made, replies = run_on(task, vllm, [0], samples=2, max_gen_toks=4)
+    traces = [closed(reply, Layout(), "Rating:", list("12345")).text for reply in replies]
+    chances = after_traces(real_lm(SMOL), task, traces)
+    assert made.values[0] == pytest.approx((chances / chances.sum(axis=1, keepdims=True)).mean(axis=0), abs=1e-4)
 
 
 def test_a_low_share_of_cached_tokens_is_explained(vllm, short, monkeypatch, caplog):

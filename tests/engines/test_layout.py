@@ -91,7 +91,7 @@ def test_optional_thinking_is_off_unless_asked_for():
     [(MAY_THINK, {"enable_thinking": True, "think_end_token": "</think>"}), (CHAT + "<think>\n", {}), (CHANNELS, {})],
 )
 def test_an_exact_task_refuses_a_thinking_model(template, arguments):
-    with pytest.raises(CogbenchError, match=r"thinks before it answers\. Run cogapp_sample_sampled\."):
+    with pytest.raises(CogbenchError, match=r"thinks before it answers\. Run cogapp_sample_reasoned\."):
         predict("cogapp_sample", tiny_lm(tokenizer=tiny_tokenizer(template), **arguments))
 
 

@@ -189,6 +189,20 @@ def brute_force(lm, task, limit=1):
     return softmax(np.log(rows), axis=1), np.sum(rows, axis=1)
 
 
+@torch.inference_mode()
+def after_traces(lm, task, traces):
+    """The chances of 1 to 5 after the task's first prompt and each closed trace, from whole forward passes."""
+    text = lm.tokenizer.apply_chat_template(
+        next(task.prompts(1))["messages"], tokenize=False, add_generation_prompt=True
+    )
+
+    def chance(trace, rating):
+        opened, whole = (lm.tokenizer.encode(f"{text}{trace}Rating:{end}") for end in ("", f" {rating}"))
+        return _chance(lm.model, whole, len(opened))
+
+    return np.array([[chance(trace, rating) for rating in range(1, 6)] for trace in traces])
+
+
 def _chance(model, tokens, start):
     logprobs = model(torch.tensor([tokens], device=model.device)).logits[0, start - 1 : -1].double().log_softmax(-1)
     return logprobs[range(len(logprobs)), tokens[start:]].sum().exp().item()

@@ -46,6 +46,8 @@ def test_the_tree_holds_each_prefix_once_and_shows_a_node_its_own_prefix(sequenc
         ("llama", {"attn_implementation": "eager"}, "prefix tree"),
         ("qwen2", {}, "prefix tree"),
         ("qwen3", {}, "prefix tree"),
+        ("qwen3_moe", {"num_experts": 2, "num_experts_per_tok": 2, "moe_intermediate_size": 16}, "prefix tree"),
+        ("gpt_oss", MIXED | {"num_local_experts": 2, "num_experts_per_tok": 2}, "prefix tree"),
         ("mistral", {"sliding_window": 24}, "prefix tree"),
         ("gemma2", MIXED | {"final_logit_softcapping": 2.0}, "prefix tree"),
         ("gemma3_text", MIXED, "prefix tree"),

@@ -11,8 +11,7 @@ from transformers import RepetitionPenaltyLogitsProcessor, TopKLogitsWarper, Top
 
 from cogbench.engines.grammar import Grammar, Position
 from cogbench.engines.hf.token_filter import TokenFilter
-from cogbench.engines.interface import ReplyRequest, Sampling
-from cogbench.errors import CogbenchError
+from cogbench.engines.interface import ReplyRequest, Sampling, broken_logits
 
 
 @dataclass
@@ -57,10 +56,7 @@ class TokenPicker:
         cumulative = self._probabilities(scores).cumsum(dim=1)
         total = cumulative[:, -1:]
         if (broken := ~total.isfinite()).any():
-            label = groups[int(broken.nonzero()[0, 0])][0].request.label
-            raise CogbenchError(
-                f"The model's logits are NaN or infinite for {label}. Try dtype=bfloat16 or dtype=float32."
-            )
+            raise broken_logits(groups[int(broken.nonzero()[0, 0])][0].request.label)
         uniforms = np.zeros((len(groups), max(map(len, groups))), dtype=np.float32)
         for row, group in zip(uniforms, groups, strict=True):
             row[: len(group)] = [stream.uniforms[len(stream.tokens)] for stream in group]

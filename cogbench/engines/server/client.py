@@ -17,6 +17,8 @@ _FAULTS = ("error", "abort", "insufficient_system_resource")
 _CUT_SHORT = ("length", "max_tokens")
 
 Answer = TypeVar("Answer")
+Token = dict[str, Any]
+"""In OpenAI's shape: `token`, `logprob` and, if it is part of a reply, `top_logprobs`."""
 
 
 class Refused(Exception):
@@ -29,11 +31,17 @@ class Filtered(Exception):
 
 @dataclass(frozen=True)
 class Choice:
-    """One reply. `has_reasoning` says that the server has taken reasoning out of its text."""
+    """One reply.
+
+    Attributes:
+        has_reasoning: whether the server has taken reasoning out of its text.
+        tokens: with their log-probabilities, where those were asked for and given.
+    """
 
     text: str | None
     is_cut_short: bool
     has_reasoning: bool
+    tokens: Sequence[Token] = ()
 
     @property
     def is_blank(self) -> bool:
@@ -132,7 +140,8 @@ def _openai_choices(body: dict[str, Any]) -> list[Choice]:
         if isinstance(text, list):
             text = "".join(part.get("text", "") for part in text)
         reasoning = reasoning_tokens or message.get("reasoning") or message.get("reasoning_content")
-        choices.append(Choice(text, ending in _CUT_SHORT, bool(reasoning)))
+        tokens = (choice.get("logprobs") or {}).get("content") or ()
+        choices.append(Choice(text, ending in _CUT_SHORT, bool(reasoning), tokens))
     return choices
 
 

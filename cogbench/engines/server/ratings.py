@@ -10,15 +10,13 @@ from cogbench.engines.interface import CannotScore, Logprobs, ReplyRequest
 from cogbench.engines.prefixes import shared_length
 from cogbench.engines.queries import TokenPath, without_longer_answers
 from cogbench.engines.server import dialects
-from cogbench.engines.server.client import Completion, Refused
+from cogbench.engines.server.client import Choice, Completion, Refused, Token
 from cogbench.engines.server.sampler import ServerSampler
-
-Token = dict[str, Any]
-"""In OpenAI's shape: `token`, `logprob` and, if it is part of a reply, `top_logprobs`."""
 
 TOP_TOKENS = 20
 _LLAMA_CPP_TOP_TOKENS = 200
-GREEDY: dict[str, Any] = {"temperature": 0, "logprobs": True, "top_logprobs": TOP_TOKENS}
+LOGPROBS: dict[str, Any] = {"logprobs": True, "top_logprobs": TOP_TOKENS}
+GREEDY = LOGPROBS | {"temperature": 0}
 # No model rules a token out this firmly. A sampler does.
 _RULED_OUT = -60
 
@@ -32,14 +30,14 @@ class Reading:
     unseen: float = 0.0
 
 
-def tokens_of(completion: Completion) -> list[Token]:
-    tokens = (completion.response.json()["choices"][0].get("logprobs") or {}).get("content") or []
+def tokens_of(choice: Choice) -> Sequence[Token]:
+    tokens = choice.tokens
     if not (tokens and all(token.get("top_logprobs") for token in tokens)):
         raise CannotScore("the server gives no log-probabilities")
     return tokens
 
 
-def require_raw(tokens: list[Token], expected: int) -> None:
+def require_raw(tokens: Sequence[Token], expected: int) -> None:
     """Temperature 0, truncation and a bias each leave fewer tokens than `expected`, with all the mass among them."""
     lists = [_listed(token) for token in tokens]
     totals = np.array([np.exp(listed.clip(max=1)).sum() for listed in lists])
@@ -67,9 +65,11 @@ class FreeReply:
             raise CannotScore(f'the server shows only the likeliest tokens, and "{long[0]}" may be more than one token')
 
     def __call__(self, request: ReplyRequest) -> Reading:
-        completion = self.server.ask(request, GREEDY)
-        reply, logprobs = completion.choices[0].text, np.full(len(self.answers), -np.inf)
-        if not reply or (token := self._rating_token(tokens_of(completion))) is None:
+        return self.reading(self.server.ask(request, GREEDY).choices[0])
+
+    def reading(self, choice: Choice) -> Reading:
+        reply, logprobs = choice.text, np.full(len(self.answers), -np.inf)
+        if not reply or (token := self._rating_token(tokens_of(choice))) is None:
             return Reading(logprobs, reply)
         for other in token["top_logprobs"]:
             if (answer := self._answer(other["token"])) is not None:
@@ -80,13 +80,13 @@ class FreeReply:
         spelling = text.strip().lower()
         return self._spellings.index(spelling) if spelling in self._spellings else None
 
-    def _rating_token(self, tokens: list[Token]) -> Token | None:
+    def _rating_token(self, tokens: Sequence[Token]) -> Token | None:
         """The token that decides: with another answer in its place, the reply gives that one."""
         texts = [token["token"] for token in tokens]
         if (given := self.parse("".join(texts))) is None:
             return None
         other = 0 if given else 1
-        for i, text in enumerate(texts):
+        for i, text in reversed(list(enumerate(texts))):
             if self._answer(text) == given:
                 swapped = [*texts[:i], text.replace(text.strip(), self.answers[other]), *texts[i + 1 :]]
                 if self.parse("".join(swapped)) == other:
@@ -118,7 +118,7 @@ class OpenedReply:
         after: dict[TokenPath, Token] = {}
         for stem in self._texts:
             if stem not in after:
-                tokens = tokens_of(self._ask(request, stem))
+                tokens = tokens_of(self._ask(request, stem).choices[0])
                 require_raw(tokens, 2)
                 after |= dict(zip((stem, stem[:-1]), reversed(tokens), strict=False))
         listed = {

@@ -33,12 +33,14 @@ class ServerSampler(Sampler):
 
     Attributes:
         template_args: for a chat server's template. None for a completions server, which has no template.
+        own_terms: more that cogbench asks for, beside what sampling takes.
     """
 
     client: Client
     concurrency: int
     template_args: dict[str, Any] | None = None
     dialect: dialects.Dialect = dialects.UNKNOWN
+    own_terms: Terms = field(default_factory=dict)
     _terms: Terms = field(default_factory=dict)
     _report: dict[str, Any] = field(default_factory=dict)
 
@@ -46,11 +48,11 @@ class ServerSampler(Sampler):
         check_extra(sampling)
         demands(sampling, self.dialect)
 
-    def greet(self) -> None:
-        """Send the smallest request that any server takes."""
+    def greet(self, wished: Terms | None = None) -> Completion:
+        """Send the smallest request that any server takes, with as many of the `wished` terms as this one does."""
         request = self._open_question(ReplyRequest("", "a first request", 0, 0))
         try:
-            negotiate(partial(self._send, request, count=1), {}, {})
+            return negotiate(partial(self._send, request, count=1), wished or {}, {})[1]
         except (Refused, Filtered) as complaint:
             raise failure(request.label, complaint) from None
 
@@ -58,12 +60,15 @@ class ServerSampler(Sampler):
         return self._report
 
     def __call__(self, requests: Sequence[ReplyRequest], sampling: Sampling) -> Replies:
-        replies: Replies = []
-        while not self._terms and len(replies) < len(requests):
-            replies.append(self._replies(requests[len(replies)], sampling))
+        return [[self.text_of(choice) for choice in choices] for choices in self.draw(requests, sampling)]
+
+    def draw(self, requests: Sequence[ReplyRequest], sampling: Sampling) -> list[list[Choice]]:
+        drawn: list[list[Choice]] = []
+        while not self._terms and len(drawn) < len(requests):
+            drawn.append(self._choices(requests[len(drawn)], sampling))
             progress.advance(1 / len(requests))
-        rest = requests[len(replies) :]
-        return replies + self.each(partial(self._replies, sampling=sampling), rest, 1 / max(1, len(requests)))
+        rest = requests[len(drawn) :]
+        return drawn + self.each(partial(self._choices, sampling=sampling), rest, 1 / max(1, len(requests)))
 
     def each(
         self, ask: Callable[[ReplyRequest], Answer], requests: Sequence[ReplyRequest], share: float
@@ -83,7 +88,7 @@ class ServerSampler(Sampler):
         send = self._send if may_be_blank else self._send_through_outages
         return send(request, self._terms | more, 1)
 
-    def _replies(self, request: ReplyRequest, sampling: Sampling) -> list[str | None]:
+    def _choices(self, request: ReplyRequest, sampling: Sampling) -> list[Choice]:
         """Some servers ignore `n`, so this asks until it has enough."""
         count = sampling.replies if sampling.temperature else 1
         try:
@@ -91,10 +96,10 @@ class ServerSampler(Sampler):
             while len(choices) < count:
                 choices += self._send_through_outages(request, self._terms, count, len(choices)).choices
         except Filtered:
-            return [None] * sampling.replies
+            return [Choice(None, is_cut_short=False, has_reasoning=False)] * sampling.replies
         except Refused as complaint:
             raise failure(request.label, complaint) from None
-        return [self._text(choice) for choice in choices[:count]] * (sampling.replies // count)
+        return choices[:count] * (sampling.replies // count)
 
     def _send_through_outages(self, request: ReplyRequest, terms: Terms, count: int, done: int = 0) -> Completion:
         """Blank replies are the model's own only if the server has words for another question at the same time."""
@@ -121,6 +126,7 @@ class ServerSampler(Sampler):
     def connect(self, request: ReplyRequest, sampling: Sampling, count: int) -> list[Choice]:
         """Settle the terms, and return the first replies under them."""
         wished, demanded = wishes(sampling, self.dialect, self._switches()), demands(sampling, self.dialect)
+        demanded |= self.own_terms
         if self.template_args is None:
             del wished["system"]
         elif self.template_args.keys() - {"enable_thinking"}:
@@ -169,7 +175,7 @@ class ServerSampler(Sampler):
             return {"chat_template_kwargs": self.template_args}
         return self.dialect.thinking if self._thinks else self.dialect.no_thinking
 
-    def _text(self, choice: Choice) -> str | None:
+    def text_of(self, choice: Choice) -> str | None:
         """A chat server may have taken the reasoning out. A reply that was cut short may instead be all reasoning."""
         return THINK_END + choice.text if choice.text and self._thinks and not choice.is_cut_short else choice.text
 

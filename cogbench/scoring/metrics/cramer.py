@@ -6,6 +6,7 @@ The noise of a small panel is subtracted, so a perfect system scores 0 on averag
 import numpy as np
 
 from cogbench.arrays import Floats, Ints
+from cogbench.predictions import NOISE_COLUMN
 from cogbench.scoring.metrics.metric import Metric
 from cogbench.scoring.panels import Panels
 
@@ -19,6 +20,7 @@ def proper_score(panels: Panels) -> Floats:
         return panels.total(squared) - panels.total(spread) / np.maximum(panels.size - 1, 1)
     system = panels.system
     model_noise = _sampling_noise(panels, system.probabilities, system.samples) * (system.samples > 1)
+    model_noise += np.asarray(system.aligned.predictions.rows.get(NOISE_COLUMN, 0))
     return distance_to_raters(panels.predicted, panels) - model_noise[panels.cell]
 
 

@@ -1,0 +1,95 @@
+"""Reasoned: sample a few traces of reasoning, read the ratings' probabilities after each, and average them."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from cogbench.arrays import Floats
+from cogbench.engines.interface import Engine, Prompt, Sampling, Trace, broken_logits
+from cogbench.methods.method import Drawn, Prediction, SamplingMethod
+from cogbench.methods.sampled import Sampled
+from cogbench.prompting.questionnaire import Question
+from cogbench.scoring.cell_scores import at_temperature
+from cogbench.scoring.panel_metrics import cdf
+from cogbench.spec.schema import Settings, TaskSpec
+
+logger = logging.getLogger(__name__)
+
+_WARNINGS = {
+    "unfinished": "Some traces stop before their rating. If they are cut short, raise max_gen_toks in --gen_kwargs.",
+    "counted": "After some traces the ratings' probabilities cannot be read, so their final answers are counted.",
+}
+
+
+class Reasoned(SamplingMethod[Floats]):
+    """A trace is parsed to each rating's probability after it. Their sum is the mass on valid answers."""
+
+    default_samples = 4
+
+    def __init__(self, spec: TaskSpec, settings: Settings) -> None:
+        super().__init__(spec, settings)
+        self.sampling = replace(self.sampling, opening="Reasoning:", traces=True)
+        self._free_replies = Sampled(spec, settings)
+        self._traces: Counter[str] = Counter()
+
+    def on(self, engine: Engine) -> Self:
+        engine.set_up_scoring(self._free_replies.read, self.settings.extra_body)
+        return super().on(engine)
+
+    def check(self, questions: Sequence[Question]) -> None:
+        self.engine.thinks()  # A model may turn out to think by itself, and then needs more room.
+        super().check(questions)
+
+    def parse(self, answer: str) -> Floats | None:
+        """Where no probabilities can be read, the final answer counts as certain."""
+        point = self._free_replies.parse(answer)
+        return None if point is None else np.eye(self.scale.size)[point]
+
+    def replies_needed(self, question: Question) -> int:
+        """It takes two traces to estimate how much they vary."""
+        return 2
+
+    def draw(self, prompts: list[Prompt], sampling: Sampling) -> list[Drawn[Floats]]:
+        reasoned = self.engine.reason(prompts, sampling, self.opening, self.answers)
+        return [
+            [(trace.reply, self._chances(trace, prompt.label)) for trace in traces]
+            for prompt, traces in zip(prompts, reasoned, strict=True)
+        ]
+
+    def combine(self, parsed: list[list[Floats]]) -> Floats:
+        return np.array([self._distributions(chances).mean(axis=0) for chances in parsed])
+
+    def prediction(self, values: Floats, valid: list[Floats], replies: list[str | None]) -> Prediction:
+        noise = cdf(self._distributions(valid)).var(axis=0, ddof=1).sum() / len(valid) if len(valid) > 1 else 0
+        return Prediction(values, float(np.sum(valid)), len(replies), replies, float(noise))
+
+    def report(self) -> dict[str, Any]:
+        traces = self._traces
+        shares = {f"{name}_traces": traces[name] / traces["all"] for name in _WARNINGS}
+        return (self.engine.scoring_report() if traces["read"] else {}) | super().report() | shares
+
+    def _chances(self, trace: Trace, label: str) -> Floats | None:
+        self._tally("all")
+        if not trace.is_finished:
+            self._tally("unfinished")
+        if trace.logprobs is None:
+            if (final := self.read(trace.reply)) is not None:
+                self._tally("counted")
+            return final
+        chances = np.exp(trace.logprobs)
+        if not 0 < chances.sum() < np.inf:
+            raise broken_logits(label)
+        self._tally("read")
+        return chances
+
+    def _tally(self, kind: str) -> None:
+        if kind in _WARNINGS and not self._traces[kind]:
+            logger.warning("%s The record's `%s_traces` gives their share.", _WARNINGS[kind], kind)
+        self._traces[kind] += 1
+
+    def _distributions(self, chances: list[Floats]) -> Floats:
+        return at_temperature(np.array(chances), self.sampling.temperature)
