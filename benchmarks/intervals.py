@@ -16,12 +16,13 @@ from cogbench.analysis.comparison import paired_test
 from cogbench.scoring.hard_labels import label_scores
 from cogbench.scoring.summary import Evaluation
 from cogbench.scoring.uncertainty import Estimate, margin
-from cogbench.survey import MISSING, Dimension, Scale
+from cogbench.survey import MISSING, Dimension, Option, Scale
 
 FIVE_POINTS, YES_OR_NO = (-1.5, -0.5, 0.5, 1.5), (0.5,)
 LEVEL, LEAN, NOISE = np.sqrt([0.45, 0.1, 0.45])
 DIMENSIONS = tuple(Dimension(f"d{number}", "It was so.", "no", "yes") for number in range(4))
-CHECKED = ("cramer", "wasserstein", "skill")
+CHOICES = tuple(replace(one, options=tuple(map(Option, range(5), "abcde")), ordered=False) for one in DIMENSIONS)
+CHECKED = ("cramer", "brier", "wasserstein", "skill")
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,13 @@ class Study:
     missing: float = 0
     shift: float = 0.3
     cuts: tuple[float, ...] = FIVE_POINTS
+    dimensions: tuple[Dimension, ...] = DIMENSIONS
 
     def __str__(self) -> str:
         raters = f"the same {self.pool}" if self.pool == self.panel else f"{self.panel} each of {self.pool or 0:,}"
         raters = raters if self.pool else f"{self.panel} fresh each"
         notes = f", {self.missing:.0%} missing" * bool(self.missing) + ", yes or no" * (self.cuts == YES_OR_NO)
-        return f"{self.situations:,}; {raters}{notes}"
+        return f"{self.situations:,}; {raters}{notes}" + ", unordered" * (self.dimensions == CHOICES)
 
     def draw(self, random: np.random.Generator) -> tuple[Survey, list[Predictions]]:
         size = self.situations * self.panel
@@ -52,7 +54,7 @@ class Study:
         texts = pd.DataFrame({"text": ""}, pd.Index(np.arange(self.situations).astype(str), name="item_id"))
         responses = pd.DataFrame({"situation": situation, "rater": rater.astype(str)})
         scale = Scale(0, len(self.cuts))
-        survey = Survey(scale, DIMENSIONS, texts, responses, responses[[]], points.astype(np.int8), (), True)
+        survey = Survey(scale, self.dimensions, texts, responses, responses[[]], points.astype(np.int8), (), True)
         rows = pd.MultiIndex.from_product([texts.index, survey.dimension_names], names=["item_id", "dimension"])
         systems = [
             np.diff(ndtr((self.cuts - levels.reshape(-1, 1) - shift) / np.hypot(LEAN, NOISE)), prepend=0, append=1)
@@ -70,7 +72,7 @@ class Study:
 def evaluated(survey: Survey, predictions: Predictions) -> Evaluation:
     """Without the metrics that are not checked, which would take most of the time."""
     system = Evaluation(survey, predictions)
-    system.metrics = {name: system.metrics[name] for name in CHECKED}
+    system.metrics = {name: system.metrics[name] for name in CHECKED if name in system.metrics}
     return system
 
 
@@ -120,6 +122,8 @@ STUDIES = [
     Study(200, 6, 6, missing=0.4),
     Study(1000, 3, 3, cuts=YES_OR_NO),
     Study(200, 10, 10, cuts=YES_OR_NO),
+    Study(200, 8, 100, dimensions=CHOICES),
+    Study(200, 10, 10, dimensions=CHOICES),
 ]
 
 if __name__ == "__main__":

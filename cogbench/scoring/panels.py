@@ -34,7 +34,7 @@ class Panels:
         self.profiles = aligned.ratings is not None
         self._varied = design is not None and len(design.cell) > 0
         self.ordered = survey.is_ordered
-        self._steps = ((0, 1, -1) if self.ordered else (0, 0, 0)) if self._varied else (0,)
+        self._steps = (0, 1, -1) if self._varied else (0,)
         # For each panel that lacks a rating, its cell and that rating; and for each rating, its panel among those.
         self._left = point = self._panel_without = cells[:0]
         if design and self._varied:
@@ -50,7 +50,10 @@ class Panels:
     @property
     def predicted(self) -> Floats:
         """Shape (panels, points): the system's probabilities. With profiles, their mean over the panel's raters."""
-        return self.mean(lambda own, _: own) if self.profiles else self.system.probabilities.take(self.cell, axis=0)
+        if self.profiles:
+            return self.mean(lambda own, _: own)
+        own = self.system.probabilities
+        return np.concatenate([*self._displaced(own), own.take(self._left, axis=0)])
 
     def shares(self, weights: Floats | Ints) -> Floats:
         """What a proper score compares: each row's CDF or, if the options have no order, each option's share."""
@@ -71,7 +74,7 @@ class Panels:
         aligned = self.system.aligned
         assert aligned.ratings is not None
         ratings = np.eye(self.human.shape[1])[aligned.ratings]
-        values = [function(self.system.probabilities, moved) for moved in self._moved(ratings)]
+        values = [*map(function, self._displaced(self.system.probabilities), self._moved(ratings))]
         totals = [np.add.reduceat(one, self.system.first_rows()) for one in values]
         left_out = [self._without(totals[0], values[0])] if self._varied else []
         return np.concatenate(totals + left_out) / self.size[:, None]
@@ -105,7 +108,14 @@ class Panels:
     def _moved(self, weights: Floats | Ints) -> list[Floats]:
         """The weights as they are and, for the design's panels, shifted one point up and one point down."""
         points = np.arange(weights.shape[1])
-        return [weights @ np.eye(len(points))[(points + step).clip(0, points[-1])] for step in self._steps]
+        return [
+            weights @ np.eye(len(points))[(points + step * self.ordered).clip(0, points[-1])] for step in self._steps
+        ]
+
+    def _displaced(self, probabilities: Floats) -> list[Floats]:
+        """Unordered ratings cannot be shifted, so the predictions move instead, by a distance of 1 each way."""
+        direction = np.r_[1, -1, np.zeros(probabilities.shape[1] - 2)] / np.sqrt(2)
+        return [probabilities if self.ordered else probabilities + step * direction for step in self._steps]
 
     def _without(self, totals: Floats | Ints, own: Floats | NDArray[np.bool_]) -> Floats | Ints:
         """Subtract each left-out rating from its cell's totals. A cell's only rater stays, so no panel is empty."""

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import special
 
 from cogbench.arrays import Floats, Ints
@@ -92,13 +93,13 @@ class Design:
 
     A metric is measured on four kinds of panel, in this order: each cell as it was rated, each cell with all its
     ratings one point higher, each with them one point lower, and each without one of its ratings. If the raters are
-    not named, only the first kind is used. Unordered options cannot be higher or lower, and stay as they are.
+    not named, only the first kind is used. Unordered ratings stay as they are, and the predictions move.
 
     Attributes:
         situation, dimension: per cell.
         cell, response, point: per rating, sorted by cell. Empty if the raters are not named.
         rater: per response of the survey, a number for the person.
-        points: per dimension, how many options it has.
+        points, ordered: per dimension, how many options it has, and whether they have an order.
     """
 
     situation: Ints
@@ -108,6 +109,7 @@ class Design:
     point: Ints
     rater: Ints
     points: Ints
+    ordered: NDArray[np.bool_]
 
     @classmethod
     def of(cls, survey: Survey, aligned: Aligned) -> Self:
@@ -117,8 +119,10 @@ class Design:
         response, dimension = np.nonzero((survey.points != MISSING) & (cells >= 0) & survey.named_raters)
         order = np.argsort(cells[response, dimension], kind="stable")
         at, rater = (response[order], dimension[order]), pd.factorize(survey.responses["rater"])[0]
-        point = survey.points[at].astype(np.int64)
-        return cls(aligned.situation, aligned.dimension, cells[at], at[0], point, rater, survey.offered.sum(axis=1))
+        point, ordered = survey.points[at].astype(np.int64), np.array([one.ordered for one in survey.dimensions])
+        return cls(
+            aligned.situation, aligned.dimension, cells[at], at[0], point, rater, survey.offered.sum(axis=1), ordered
+        )
 
     @cached_property
     def panel_cell(self) -> Ints:
@@ -130,7 +134,7 @@ class Design:
             return self, slice(None)
         own = cells[self.cell]
         ratings = (np.cumsum(cells) - 1)[self.cell[own]], self.response[own], self.point[own]
-        part = Design(self.situation[cells], self.dimension[cells], *ratings, self.rater, self.points)
+        part = Design(self.situation[cells], self.dimension[cells], *ratings, self.rater, self.points, self.ordered)
         return part, np.flatnonzero(cells[self.panel_cell])
 
     def ratio(self, top: Floats, bottom: Floats) -> tuple[float, Floats]:
@@ -165,7 +169,7 @@ class Design:
         """
         up, down = self._steps
         slopes = np.bincount(self.dimension, rise) / up + np.bincount(self.dimension, fall) / down
-        bends = np.nan_to_num(slopes / (up + down))
+        bends = np.nan_to_num(slopes / (up + down))[self._leans[1]]
         return 2 * max(0.0, float(bends @ self._lean_covariance**2 @ bends)) ** 0.5
 
     @cached_property
@@ -173,19 +177,30 @@ class Design:
         """How far raising, and lowering, moves each dimension's mean rating. A rating at the scale's end stays."""
         top = self.points[self.dimension[self.cell]] - 1
         moved = (self._dimension_means(self._cell_means(self.point != end)) for end in (top, 0))
-        return [np.where(step > 0, step, np.nan) for step in moved]
+        return [np.where(self.ordered[: len(step)], np.where(step > 0, step, np.nan), 1) for step in moved]
+
+    @cached_property
+    def _leans(self) -> tuple[Ints, ...]:
+        """The ways in which raters can lean, as (option, dimension): towards each unordered option, or else upwards."""
+        ways = np.where(self.ordered, 1, self.points)[: self.dimension.max() + 1]
+        return np.nonzero(np.arange(ways.max())[:, None] < ways)
 
     @cached_property
     def _lean_covariance(self) -> Floats:
-        """How the dimensions' mean ratings would vary together under other raters."""
-        means, others = self._cell_means(self.point), np.bincount(self.cell)[self.cell] - 1
-        left_out = (means[self.cell] - self.point) / np.where(others, others, np.nan)
-        influence = self._influences(left_out, means - self._dimension_means(means)[self.dimension])
-        cells, dimension = np.bincount(self.dimension), self.dimension[self.cell]
+        """How the `_leans` would vary together under other raters."""
+        (options, dimensions), dimension = self._leans, self.dimension[self.cell]
+        cells, others = np.bincount(self.dimension), np.bincount(self.cell)[self.cell] - 1
         responses, response = np.unique(self.response, return_inverse=True)
-        by_response = np.zeros((len(responses), len(cells)))
-        by_response[response, dimension] = influence / cells[dimension]
-        return np.subtract(*_rater_covariances(by_response, self.rater[responses]))
+        columns = []
+        for option in np.unique(options):
+            values = np.where(self.ordered[dimension], self.point, self.point == option)
+            means = self._cell_means(values)
+            left_out = (means[self.cell] - values) / np.where(others, others, np.nan)
+            influence = self._influences(left_out, means - self._dimension_means(means)[self.dimension])
+            by_response = np.zeros((len(responses), len(cells)))
+            by_response[response, dimension] = influence / cells[dimension]
+            columns.append(by_response[:, dimensions[options == option]])
+        return np.subtract(*_rater_covariances(np.hstack(columns), self.rater[responses]))
 
     def _cell_means(self, per_rating: Any) -> Floats:
         return np.bincount(self.cell, per_rating) / np.bincount(self.cell)
