@@ -19,8 +19,8 @@ from cogbench.predictions import NOISE_COLUMN, Predictions, resized
 from cogbench.scoring.alignment import Aligned, align
 from cogbench.scoring.cell_scores import CellScores
 from cogbench.scoring.ranked_probability import proper_scores
-from cogbench.scoring.ties import check_questions, check_scales
-from cogbench.survey import Dimension, Option, Scale, Survey
+from cogbench.scoring.ties import check_made_for
+from cogbench.survey import Dimension, Scale, Survey
 from cogbench.tables.values import text_key
 
 FORMAT_VERSION = 2
@@ -146,19 +146,12 @@ class Calibrator(BaseModel):
 
     def apply(self, survey: Survey, predictions: Predictions, *, reworded: bool = False) -> Predictions:
         """`reworded` accepts a calibrator that was fitted on the same questions in other words."""
-        # Format 1 stores no questions, and had one ordered scale for them all.
-        options = tuple(map(Option, self.scale.ratings))
-        asked = {one.name: one for one in self.questions if one.options}
-        asked = {name: asked.get(name) or Dimension(name, "", "", "", options=options) for name in self.dimensions}
-        check_scales(self.scale, list(asked.values()), survey, "The calibrator")
-        if changed := [one.name for one in survey.dimensions if asked.get(one.name, one).ordered != one.ordered]:
-            raise CogbenchError(f"The calibrator has other options for {listing(changed)}. Fit one on this task.")
+        asked = check_made_for(survey, self.scale, self.dimensions, self.questions, "The calibrator", reworded=reworded)
         if unknown := [name for name in survey.dimension_names if name not in self.dimensions]:
             raise CogbenchError(f"The calibrator has no {listing(unknown)}. Fit one on this task.")
-        check_questions(self.questions, survey, "The calibrator", reworded=reworded)
         units = _Units.of(survey, predictions, self.dimensions, self.scale.size)
-        inputs = units.inputs(self.smallest_probability, np.array([one.ordered for one in asked.values()]))
-        offered = np.arange(self.scale.size) < [[len(one.options)] for one in asked.values()]
+        inputs = units.inputs(self.smallest_probability, np.array([one.ordered for one in asked]))
+        offered = np.arange(self.scale.size) < [[len(one.options)] for one in asked]
         standard = np.nan_to_num((inputs - np.array(self.centers)[..., None]) / np.array(self.spreads)[..., None])
         # A dimension that this task lacks gets the mean that the others imply.
         has, products = np.isin(self.dimensions, survey.dimension_names), np.array(self.mean_products)

@@ -31,11 +31,11 @@ MODEL, MAJORITY = "(model)", "(majority)"
 Figures = dict[str, float | None]
 
 
-def krippendorff_alpha(counts: Ints) -> float | None:
-    """Compute alpha with the interval distance, from counts of shape (cells, points). 1 is best, and 0 is chance."""
+def krippendorff_alpha(counts: Ints, ordered: bool = True) -> float | None:
+    """From counts of shape (cells, points), with the interval or else the nominal distance. 1 is best, and 0 chance."""
     counts = counts[counts.sum(axis=1) > 1]
     points, pooled = np.arange(counts.shape[1]), counts.sum(axis=0)
-    distance = (points[:, None] - points) ** 2
+    distance = (points[:, None] - points) ** 2 if ordered else 1 - np.eye(len(points))
     observed = (np.einsum("ci,ij,cj->c", counts, distance, counts) / (counts.sum(axis=1) - 1)).sum()
     by_chance = pooled @ distance @ pooled
     return float(1 - observed * (pooled.sum() - 1) / by_chance) if by_chance else None
@@ -80,7 +80,9 @@ class Round:
         }
 
     def alphas(self, dimensions: list[str]) -> Figures:
-        return _with_mean(dimensions, np.array([*map(krippendorff_alpha, self.counts.swapaxes(0, 1))], dtype=float))
+        ordered = {dimension.name: dimension.ordered for dimension in self.survey.dimensions}
+        alphas = map(krippendorff_alpha, self.counts.swapaxes(0, 1), map(ordered.__getitem__, dimensions))
+        return _with_mean(dimensions, np.array([*alphas], dtype=float))
 
     def cell_agreement(self) -> Floats:
         """The share of pairs of people who agree or, with a model, the share of people who agree with it."""
@@ -96,12 +98,14 @@ def agreement(one: Round, rules: Rules) -> dict[str, Any]:
     """Measure a round's agreement. If its texts have emotions, also sum up the labels by emotion."""
     survey = one.survey
     found = {"texts": len(survey.situations), "kappa": one.kappas(), "alpha": one.alphas(survey.dimension_names)}
-    if (emotions := emotions_of(survey)) is None:
+    ordered = [dimension.name for dimension in survey.dimensions if dimension.ordered]
+    if (emotions := emotions_of(survey)) is None or not ordered:
         return found
-    if survey.scale.size > 2:
-        totals = pd.DataFrame(survey.counts @ survey.scale.ratings, emotions, survey.dimension_names)
+    if survey.scale.size > 2 or not survey.is_ordered:
+        totals = pd.DataFrame(survey.counts @ np.arange(survey.scale.size), emotions, survey.dimension_names)
         sizes = pd.DataFrame(survey.counts.sum(axis=2), emotions, survey.dimension_names)
-        means = totals.groupby(level=0).sum() / sizes.groupby(level=0).sum()
+        lows = [scale.low for scale in survey.scales]
+        means = (totals.groupby(level=0).sum() / sizes.groupby(level=0).sum() + lows)[ordered]
         return found | {"mean_by_emotion": {name: row.map(defined).to_dict() for name, row in means.iterrows()}}
     sources = one.everyone | {MAJORITY: pd.DataFrame(survey.majority, emotions.index, survey.dimension_names)}
     by_rule = rules.label(emotions)
@@ -122,7 +126,8 @@ def change(first: Round, second: Round) -> dict[str, Any]:
     """Measure how agreement changes from the first round to the second, on the texts and dimensions that both have."""
     ids = first.survey.situations.index.intersection(second.survey.situations.index, sort=False)
     dimensions = [name for name in first.survey.dimension_names if name in second.survey.dimension_names]
-    if ids.empty or not dimensions or first.survey.scale != second.survey.scale:
+    scales = [dict(zip(one.survey.dimension_names, one.survey.scales, strict=True)) for one in (first, second)]
+    if ids.empty or not dimensions or any(scales[0][name] != scales[1][name] for name in dimensions):
         raise CogbenchError("Two rounds need the same scale, and some of the same ids and dimensions.")
     check_same_texts(first.survey.situations["text"], second.survey.situations["text"], "The two rounds")
     before, after = first.on(ids, dimensions), second.on(ids, dimensions)

@@ -99,8 +99,9 @@ class Experiment:
 
     def _read_labels(self, source: Labels) -> pd.DataFrame:
         survey = self.surveys[source.task]
-        if survey.scale.size != 2:
-            raise CogbenchError(f"`labels`: {source.task} has the scale {survey.scale}. Yes/no labels are needed.")
+        if survey.scale.size != 2 or not survey.is_ordered:
+            options = f"the scale {survey.scale}" if survey.is_one_scale else "other kinds of question"
+            raise CogbenchError(f"`labels`: {source.task} has {options}. Yes/no labels are needed.")
         if source.rater and source.rater not in survey.annotators:
             hint = suggestion(source.rater, survey.annotators) if survey.annotators else "It has no fixed annotators."
             raise CogbenchError(f"`labels`: {source.task} has no rater {source.rater!r}. {hint}")

@@ -16,8 +16,9 @@ from cogbench.errors import CogbenchError, listing
 from cogbench.methods.method import Prediction, Predictor
 from cogbench.prompting.questionnaire import Question
 from cogbench.provenance import ModelRecord
-from cogbench.scoring.ties import check_questions
+from cogbench.scoring.ties import check_made_for
 from cogbench.spec.schema import Settings
+from cogbench.survey import Survey
 from cogbench.tables.values import folded, text_key
 from cogbench.task import Task
 
@@ -55,7 +56,7 @@ class Encoder(Backend):
 
     def predictors(self, task: Task, settings: Settings) -> list[Predictor]:
         _check_trained_for(task, self._checkpoint)
-        return [_EncoderPredictor(self._checkpoint, settings.temperature, len(task.survey.dimensions))]
+        return [_EncoderPredictor(self._checkpoint, settings.temperature, task.survey)]
 
     @cached_property
     def record(self) -> ModelRecord:
@@ -78,14 +79,12 @@ def _check_trained_for(task: Task, checkpoint: "Checkpoint") -> None:
     config, spec, survey = checkpoint.config, task.spec, task.survey
     if spec.method != "exact":
         raise CogbenchError(f"An encoder writes no replies. Run {spec.task} without `method: {spec.method}`.")
-    if survey.scale != config.scale:
-        raise CogbenchError(f"{spec.task} has the scale {survey.scale}, and the encoder was trained on {config.scale}.")
+    check_made_for(survey, config.scale, list(config.statements), config.dimensions, "The encoder", reworded=True)
     if unknown := [name for name in spec.dimensions if name not in config.statements]:
         raise CogbenchError(
             f"The encoder was not trained on these dimensions of {spec.task}: {listing(unknown)}. "
             f"It knows {listing(config.statements, 40)}."
         )
-    check_questions(config.dimensions, survey, "The encoder", reworded=True)
     for dimension in survey.dimensions:
         if folded(dimension.statement) != folded(learnt := config.statements[dimension.name]):
             raise CogbenchError(
@@ -100,15 +99,15 @@ def _check_trained_for(task: Task, checkpoint: "Checkpoint") -> None:
 
 
 class _EncoderPredictor(Predictor):
-    def __init__(self, checkpoint: "Checkpoint", temperature: float, dimensions: int) -> None:
-        self._checkpoint, self.scoring_temperature, self._dimensions = checkpoint, temperature, dimensions
+    def __init__(self, checkpoint: "Checkpoint", temperature: float, survey: Survey) -> None:
+        self._checkpoint, self.scoring_temperature, self._survey = checkpoint, temperature, survey
         self._positions = {name: position for position, name in enumerate(checkpoint.config.statements)}
         self._training_texts = set(checkpoint.config.seen_texts)
         self._windowed, self._seen = set[str](), set[str]()
 
     @property
     def prompts_per_call(self) -> int:
-        return _TEXTS_PER_CALL * self._dimensions
+        return _TEXTS_PER_CALL * len(self._survey.dimensions)
 
     def check(self, questions: Sequence[Question]) -> None:
         texts = {question.item_id: question.text for question in questions}
@@ -118,6 +117,7 @@ class _EncoderPredictor(Predictor):
     def predict(self, questions: Sequence[Question]) -> list[Prediction]:
         rows = {pair: row for row, pair in enumerate(dict.fromkeys((one.text, one.profile) for one in questions))}
         probabilities, _ = self._checkpoint.predict(*zip(*rows, strict=True))
+        probabilities = probabilities[..., : self._survey.scale.size]
         return [
             Prediction(probabilities[rows[one.text, one.profile], self._positions[one.dimension]], 1, 1)
             for one in questions

@@ -46,7 +46,7 @@ class CheckpointInfo(BaseModel):
 
     @property
     def shape(self) -> Shape:
-        return Shape(tuple(self.statements.values()), self.scale.size, self.categories)
+        return Shape(tuple(self.statements.values()), self.scale.size, self.categories, self.dimensions)
 
     @property
     def base_models(self) -> list[str]:

@@ -11,12 +11,12 @@ from cogbench.arrays import Floats
 from cogbench.engines import progress
 from cogbench.engines.out_of_memory import with_less_memory
 from cogbench.errors import CogbenchError, excerpt
-from cogbench.finetune.network import Network
+from cogbench.finetune.network import Network, Shape
 from cogbench.finetune.objectives import per_rating, squared_errors
 from cogbench.finetune.splits import Example
 from cogbench.internals.torch import fast_linear
 from cogbench.scoring.cell_scores import at_temperature
-from cogbench.scoring.ranked_probability import ranked_probability_scores
+from cogbench.scoring.ranked_probability import brier_scores, proper_scores
 
 
 def distributions(network: Network, texts: Sequence[str], profiles: Sequence[str]) -> tuple[Floats, NDArray[np.bool_]]:
@@ -50,18 +50,23 @@ def distributions_of(network: Network, examples: Sequence[Example]) -> Floats:
     return distributions(network, [one.text for one in examples], [one.profile for one in examples])[0]
 
 
-def validation_scores(probabilities: Floats, examples: Sequence[Example]) -> dict[str, float]:
-    """Average two scores over the ratings: the ranked probability score, and the predicted mean's squared error."""
+def validation_scores(probabilities: Floats, examples: Sequence[Example], shape: Shape) -> dict[str, float]:
+    """Average two scores over the ratings: the ranked probability score, and the predicted mean's squared error.
+
+    Unordered options have half the Brier score in place of each.
+    """
     predicted, counts = torch.from_numpy(probabilities), torch.from_numpy(np.stack([one.counts for one in examples]))
     means = torch.from_numpy(probabilities @ np.arange(counts.shape[2]))
+    sizes, ordered = shape.options
+    errors = torch.where(ordered, squared_errors(means, counts.shape[2]), brier_scores(predicted))
     return {
-        "rps": per_rating(ranked_probability_scores(predicted), counts).item(),
-        "mse": per_rating(squared_errors(means, counts.shape[2]), counts).item(),
+        "rps": per_rating(proper_scores(predicted, sizes, ordered), counts).item(),
+        "mse": per_rating(errors, counts).item(),
     }
 
 
-def fit_temperature(probabilities: Floats, examples: Sequence[Example]) -> float:
+def fit_temperature(probabilities: Floats, examples: Sequence[Example], shape: Shape) -> float:
     def score(temperature: float) -> float:
-        return validation_scores(at_temperature(probabilities, temperature), examples)["rps"]
+        return validation_scores(at_temperature(probabilities, temperature), examples, shape)["rps"]
 
     return float(minimize_scalar(score, bounds=(0.25, 4), method="bounded").x)

@@ -125,7 +125,8 @@ class AppraisalTrainer(TrainerHooks, Trainer):
     def evaluate(self, *_: Any, **__: Any) -> dict[str, float]:
         """Score whole texts, as prediction does. The split is small, so each process scores all of it."""
         self._network.eval()
-        scores = validation_scores(distributions_of(self._network, self.eval_dataset), self.eval_dataset)
+        probabilities = distributions_of(self._network, self.eval_dataset)
+        scores = validation_scores(probabilities, self.eval_dataset, self._network.shape)
         metrics = {f"eval_{name}": value for name, value in scores.items()}
         self.log(dict(metrics))
         self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)

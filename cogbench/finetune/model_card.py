@@ -11,12 +11,14 @@ def model_card(config: CheckpointInfo) -> str:
     bases = {"base_model": config.base_models} if config.base_models else {}
     header = yaml.safe_dump({"library_name": "cogbench", **bases})
     settings = yaml.safe_dump(recipe.model_dump(mode="json", exclude_none=True, exclude={"include", "extends"}))
+    is_one_scale = all(one.ordered and one.scale in (None, config.scale) for one in config.dimensions)
+    scale = f", from {config.scale}," * is_one_scale
     return f"""---
 {header}---
 
 # An appraisal encoder
 
-Given a text, it predicts the distribution of people's ratings, from {config.scale}, on: {", ".join(config.statements)}.
+Given a text, it predicts the distribution of people's ratings{scale} on: {", ".join(config.statements)}.
 
 ```sh
 cogbench predict MODEL texts.csv --wide

@@ -16,6 +16,7 @@ from cogbench.errors import CogbenchError, listing
 from cogbench.finetune import adapter
 from cogbench.finetune.objectives import build_head
 from cogbench.finetune.recipe import Recipe
+from cogbench.survey import Dimension
 
 _LONGEST_WINDOW = 512
 _MOST_HALVINGS = 10
@@ -29,6 +30,15 @@ class Shape:
     statements: tuple[str, ...]
     points: int
     categories: int
+    dimensions: tuple[Dimension, ...] = ()
+    """Where their options are not known, each has all the `points`, in order."""
+
+    @property
+    def options(self) -> tuple[Tensor, Tensor]:
+        """Each of shape (dimensions, 1): how many options each dimension has, and whether they have an order."""
+        sizes = [len(one.options) or self.points for one in self.dimensions] or [self.points] * len(self.statements)
+        ordered = [one.ordered for one in self.dimensions] or [True] * len(sizes)
+        return torch.tensor(sizes)[:, None], torch.tensor(ordered)[:, None]
 
 
 @dataclass(frozen=True)
@@ -76,7 +86,7 @@ class Network(nn.Module):
             encoder.pooler = None  # Unused weights would stall distributed training.
         width = encoder.config.hidden_size * (2 if recipe.profile else 1)
         outputs = len(shape.statements) if recipe.architecture == "one_pass" else 1
-        self.head = build_head(recipe, width, outputs, shape.points)
+        self.head = build_head(recipe, width, *(one[:outputs] for one in shape.options))
         self.auxiliary = nn.Linear(width, shape.categories) if shape.categories else None
         if len(tokenizer) <= len(tokenizer.all_special_ids):
             raise CogbenchError(f"{tokenizer.name_or_path} has no tokenizer files, so every word would be unknown.")

@@ -1,16 +1,21 @@
 """The heads that turn an encoding into each dimension's distribution, and the losses that train them.
 
-`counts` has shape (examples, dimensions, points). A loss is the mean over the ratings in it.
+`counts` has shape (examples, dimensions, points). A loss is the mean over the ratings in it. `sizes` and `ordered` have
+shape (dimensions, 1), and say how many options each dimension has, and whether they have an order.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from cogbench.errors import CogbenchError
 from cogbench.finetune.recipe import Recipe, Vae
-from cogbench.scoring.ranked_probability import ranked_probability_scores
+from cogbench.scoring.ranked_probability import proper_scores
+
+# The logit of a point that a dimension lacks. Its probability is exactly 0, and its loss is finite.
+_RULED_OUT = -1e4
 
 
 def gaussian_targets(points: int, sigma: float) -> Tensor:
@@ -39,10 +44,13 @@ def per_rating(losses: Tensor, counts: Tensor) -> Tensor:
 class Classifier(nn.Module):
     """A softmax over each dimension's points. `losses` turns log-probabilities into each possible rating's loss."""
 
-    def __init__(self, width: int, dimensions: int, points: int, losses: Callable[[Tensor], Tensor]) -> None:
+    lacking: Tensor
+
+    def __init__(self, width: int, sizes: Tensor, losses: Callable[[Tensor], Tensor]) -> None:
         super().__init__()
-        self.output = nn.Linear(width, dimensions * points)
-        self._points, self._losses = points, losses
+        self.register_buffer("lacking", torch.arange(int(sizes.max())) >= sizes, persistent=False)
+        self.output = nn.Linear(width, self.lacking.numel())
+        self._losses = losses
 
     def forward(self, encoding: Tensor) -> Tensor:
         return self._logprobs(encoding).exp()
@@ -51,28 +59,32 @@ class Classifier(nn.Module):
         return per_rating(self._losses(self._logprobs(encoding)), counts)
 
     def _logprobs(self, encoding: Tensor) -> Tensor:
-        return self.output(encoding).unflatten(1, (-1, self._points)).log_softmax(-1)
+        return (
+            self.output(encoding).unflatten(1, self.lacking.shape).masked_fill(self.lacking, _RULED_OUT).log_softmax(-1)
+        )
 
 
 class VariationalHead(nn.Module):
     """CADE-VAE (Zhou et al. 2025, Appendix H). Its distribution is the histogram of rounded regression outputs."""
 
     noise: Tensor
+    top: Tensor
 
-    def __init__(self, width: int, dimensions: int, points: int, settings: Vae) -> None:
+    def __init__(self, width: int, sizes: Tensor, settings: Vae) -> None:
         super().__init__()
         latent = settings.latent_size
         self.posterior = nn.Linear(width, 2 * latent)
         self.decoder = nn.Sequential(nn.Linear(latent, width), nn.GELU(), nn.Linear(width, width))
-        self.regression = nn.Linear(latent, dimensions)
-        nn.init.constant_(self.regression.bias, (points - 1) / 2)
+        self.regression = nn.Linear(latent, len(sizes))
+        self.register_buffer("top", sizes[:, 0] - 1.0, persistent=False)
+        self.regression.bias.data.copy_(self.top / 2)
         # The same draws for every text, so that a prediction does not depend on its batch.
         self.register_buffer("noise", torch.randn(settings.draws, latent))
-        self._points, self._weight = points, settings.regression_weight
+        self._points, self._weight = int(sizes.max()), settings.regression_weight
 
     def forward(self, encoding: Tensor) -> Tensor:
         mean, log_variance = self.posterior(encoding)[:, None].chunk(2, dim=-1)
-        ratings = self.regression(mean + (log_variance / 2).exp() * self.noise).round().clamp(0, self._points - 1)
+        ratings = self.regression(mean + (log_variance / 2).exp() * self.noise).round().clamp(min=0).minimum(self.top)
         return torch.stack([(ratings == k).float().mean(dim=1) for k in range(self._points)], dim=-1)
 
     def loss(self, encoding: Tensor, counts: Tensor) -> Tensor:
@@ -85,13 +97,19 @@ class VariationalHead(nn.Module):
         return reconstruction + divergence + self._weight * regression
 
 
-def build_head(recipe: Recipe, width: int, dimensions: int, points: int) -> Classifier | VariationalHead:
+def build_head(recipe: Recipe, width: int, sizes: Tensor, ordered: Tensor) -> Classifier | VariationalHead:
     if recipe.objective == "vae":
-        return VariationalHead(width, dimensions, points, recipe.vae)
+        return VariationalHead(width, sizes, recipe.vae)
     if recipe.objective == "log":
-        return Classifier(width, dimensions, points, torch.neg)
+        return Classifier(width, sizes, torch.neg)
     if recipe.objective == "proper":
-        # The ranked score knows that 4 is near 5. The log score keeps gradients alive where the model is sure.
-        return Classifier(width, dimensions, points, lambda logp: ranked_probability_scores(logp.exp()) - logp / 4)
-    targets = gaussian_targets(points, 1.0) if recipe.objective == "lsm" else bimodal_targets(points)
-    return Classifier(width, dimensions, points, lambda logp: -logp @ targets.to(logp).T)
+        return Classifier(width, sizes, partial(_proper_losses, sizes, ordered))
+    targets = torch.zeros(len(sizes), int(sizes.max()), int(sizes.max()))
+    for own, size in zip(targets, sizes[:, 0].tolist(), strict=True):
+        own[:size, :size] = gaussian_targets(size, 1.0) if recipe.objective == "lsm" else bimodal_targets(size)
+    return Classifier(width, sizes, lambda logp: -torch.einsum("edp,dkp->edk", logp, targets.to(logp)))
+
+
+def _proper_losses(sizes: Tensor, ordered: Tensor, logp: Tensor) -> Tensor:
+    """The ranked score knows that 4 is near 5. The log score keeps gradients alive where the model is sure."""
+    return proper_scores(logp.exp(), sizes.to(logp.device), ordered.to(logp.device)) - logp / 4

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cogbench.errors import CogbenchError, suggestion
+from cogbench.errors import CogbenchError, listing, suggestion
 from cogbench.finetune.recipe import Recipe
 from cogbench.prompting import profiles
 from cogbench.survey import MISSING, Survey
@@ -51,6 +51,7 @@ class Splits:
 def load_splits(recipe: Recipe) -> Splits:
     task = load_task(recipe.data.task)
     survey = task.survey
+    _check_options(recipe, survey)
     texts = survey.situations["text"].map(text_key)
     tested = {text_key(text) for name in recipe.data.holdout for text in load_task(name).survey.situations["text"]}
     usable = ~texts.isin(tested).to_numpy()
@@ -71,6 +72,20 @@ def load_splits(recipe: Recipe) -> Splits:
         name = survey.dimension_names[unrated]
         raise CogbenchError(f"No training text of {task.name} has a rating of {name!r}. Remove that dimension.")
     return Splits(task, train, validation, categories, int((~usable).sum()))
+
+
+def _check_options(recipe: Recipe, survey: Survey) -> None:
+    unordered = [dimension.name for dimension in survey.dimensions if not dimension.ordered]
+    if unordered and recipe.objective not in ("proper", "log"):
+        raise CogbenchError(
+            f"`objective: {recipe.objective}` needs an order, and the options of {listing(unordered)} have none. "
+            "Use `proper` or `log`."
+        )
+    if recipe.architecture == "per_statement" and len(survey.parts) > 1:
+        raise CogbenchError(
+            "`architecture: per_statement` has one head for all the dimensions, and their options differ. "
+            "Use `one_pass`."
+        )
 
 
 def _examples(survey: Survey, recipe: Recipe) -> tuple[list[list[Example]], int]:

@@ -46,7 +46,7 @@ def train(recipe: Recipe, folder: Path) -> CheckpointInfo | None:
         team = f" on {processes.num_processes}" * (processes.num_processes > 1)
         _claim(folder, recipe.model_dump_json() + splits.fingerprint + team)
     statements = {dimension.name: dimension.statement for dimension in splits.survey.dimensions}
-    shape = Shape(tuple(statements.values()), splits.survey.scale.size, splits.categories)
+    shape = Shape(tuple(statements.values()), splits.survey.scale.size, splits.categories, splits.survey.dimensions)
 
     for number, encoder in enumerate(recipe.encoder):
         record, checkpoints = work / f"{number}.json", member_folder(work, number)
@@ -70,7 +70,7 @@ def train(recipe: Recipe, folder: Path) -> CheckpointInfo | None:
     calibrate = recipe.calibrate and len({one.text for one in splits.validation}) >= _FEWEST_TEXTS_TO_CALIBRATE
     if recipe.calibrate and not calibrate:
         logger.warning("Not calibrated: that takes %d validation texts.", _FEWEST_TEXTS_TO_CALIBRATE)
-    temperature = fit_temperature(probabilities, splits.validation) if calibrate else 1.0
+    temperature = fit_temperature(probabilities, splits.validation, shape) if calibrate else 1.0
     config = CheckpointInfo(
         cogbench_version=__version__,
         recipe=_without_paths(recipe, splits),
@@ -80,7 +80,7 @@ def train(recipe: Recipe, folder: Path) -> CheckpointInfo | None:
         profile_columns=columns_used(recipe.profile, splits.survey.profiles.columns.tolist()),
         categories=splits.categories,
         temperature=temperature,
-        validation=validation_scores(at_temperature(probabilities, temperature), splits.validation),
+        validation=validation_scores(at_temperature(probabilities, temperature), splits.validation, shape),
         epochs=[record["epochs"] for record in records],
         data={
             "task": splits.task.name,

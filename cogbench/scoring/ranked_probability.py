@@ -27,10 +27,15 @@ def proper_scores(probabilities: Any, sizes: Any, ordered: Any) -> Any:
 
     >>> import numpy as np
     >>> proper_scores(np.array([0.5, 0.5, 0.0]), np.array(3), np.array(False)).tolist()
-    [0.5, 0.5, 1.5]
+    [0.25, 0.25, 0.75]
     """
-    ranked, longest = ranked_probability_scores(probabilities), probabilities.shape[-1] - 1
-    if ordered.all() and (sizes - 1 == longest).all():
+    ranked = ranked_probability_scores(probabilities)
+    if ordered.all() and (sizes == probabilities.shape[-1]).all():
         return ranked
-    brier = ((probabilities**2).sum(-1)[..., None] + 1) / 2 - probabilities
-    return longest * (ranked / (sizes - 1) * ordered + brier * ~ordered)
+    longest = ((sizes - 1) * ordered).max().clip(min=1)
+    return longest * (ranked / (sizes - 1) * ordered + brier_scores(probabilities) * ~ordered)
+
+
+def brier_scores(probabilities: Any) -> Any:
+    """Half the squared distance from a distribution to each possible choice."""
+    return ((probabilities**2).sum(-1)[..., None] + 1) / 2 - probabilities

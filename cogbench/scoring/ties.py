@@ -10,7 +10,7 @@ import numpy as np
 
 from cogbench.errors import CogbenchError
 from cogbench.predictions import Predictions, resized
-from cogbench.survey import Dimension, Scale, Survey
+from cogbench.survey import Dimension, Option, Scale, Survey
 
 
 def matched(survey: Survey, predictions: Predictions, *, reworded: bool = False) -> Predictions:
@@ -19,7 +19,7 @@ def matched(survey: Survey, predictions: Predictions, *, reworded: bool = False)
     With `reworded`, other words for the same question pass, and the result carries the survey's words.
     """
     source = predictions.source
-    check_scales(predictions.scale, predictions.dimensions, survey, source)
+    _check_scales(predictions.scale, predictions.dimensions, survey, source)
     check_questions(predictions.dimensions, survey, source, reworded=reworded)
     _check_texts(survey, predictions)
     if not reworded:
@@ -46,7 +46,7 @@ def matched(survey: Survey, predictions: Predictions, *, reworded: bool = False)
     return replace(part, partial=part.partial and part.rows["item_id"].nunique() < len(survey.situations))
 
 
-def check_scales(scale: Scale, asked: Sequence[Dimension], survey: Survey, source: str) -> None:
+def _check_scales(scale: Scale, asked: Sequence[Dimension], survey: Survey, source: str) -> None:
     """Refuse `source` if it has another scale for one of the survey's dimensions. Older files give one for them all."""
     known = {dimension.name: dimension.scale for dimension in asked if dimension.scale}
     if scale != survey.scale and not (known and scale == Scale.holding(known.values())):
@@ -54,6 +54,22 @@ def check_scales(scale: Scale, asked: Sequence[Dimension], survey: Survey, sourc
     for dimension, wanted in zip(survey.dimensions, survey.scales, strict=True):
         if dimension.ordered and (own := known.get(dimension.name, wanted)) != wanted:
             raise CogbenchError(f"{source} is on the scale {own}, and the task on {wanted}, for {dimension.name!r}.")
+
+
+def check_made_for(
+    survey: Survey, scale: Scale, names: list[str], asked: Sequence[Dimension], source: str, *, reworded: bool
+) -> list[Dimension]:
+    """Refuse a calibrator or an encoder that has learnt other options or questions. Returns its dimensions' options.
+
+    One from release 0.2.0 stores only the dimensions' `names`, and they all had the ordered `scale`.
+    """
+    known, options = {one.name: one for one in asked if one.options}, tuple(map(Option, scale.ratings))
+    learnt = {name: known.get(name) or Dimension(name, "", "", "", options=options) for name in names}
+    _check_scales(scale, list(learnt.values()), survey, source)
+    check_questions(asked, survey, source, reworded=reworded)
+    if changed := [one.name for one in survey.dimensions if learnt.get(one.name, one).ordered != one.ordered]:
+        raise CogbenchError(f"{source} was made for an ordered scale, and {changed[0]!r} has unordered options.")
+    return list(learnt.values())
 
 
 def check_questions(asked: Sequence[Dimension], survey: Survey, source: str, *, reworded: bool = False) -> None:

@@ -22,6 +22,7 @@ from cogbench.finetune.network import Network
 from cogbench.finetune.recipe import builtin_recipes, load_recipe
 from cogbench.finetune.splits import load_splits
 from cogbench.finetune.training import train
+from cogbench.scoring.ranked_probability import ranked_probability_scores
 
 from helpers.studies import FROZEN, KEYS, lm_eval, study, write_study
 
@@ -72,7 +73,7 @@ def test_smoothed_targets():
 def test_the_ranked_probability_score_is_its_definition():
     p = np.array([0.1, 0.6, 0.3])
     literal = [((p.cumsum() - (np.arange(3) >= k)) ** 2).sum() for k in range(3)]
-    assert objectives.ranked_probability_scores(torch.tensor(p)).numpy() == pytest.approx(literal)
+    assert ranked_probability_scores(torch.tensor(p)).numpy() == pytest.approx(literal)
 
 
 @pytest.mark.parametrize("name", builtin_recipes())
@@ -265,7 +266,7 @@ def test_the_stock_command(trained, tmp_path):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"scale": {"min": 1, "max": 7}}, "scale 1 to 7, and the encoder was trained on 1 to 5"),
+        ({"scale": {"min": 1, "max": 7}}, "encoder is on the scale 1 to 5, and the task on 1 to 7"),
         ({"dimensions": {"urgency": {"column": "effort"}}}, "not trained on these dimensions of study: urgency"),
         ({"dimensions": {"effort": {"statement": "It took no effort."}}}, "words it otherwise"),
         ({"questions": {"file": "questions.csv"}}, "learnt effort as .* words it otherwise"),

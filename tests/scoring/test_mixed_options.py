@@ -1,5 +1,6 @@
 """Unordered options, and tasks whose dimensions have different options."""
 
+import json
 from dataclasses import replace
 from itertools import permutations, product
 
@@ -201,3 +202,17 @@ def test_a_file_with_mixed_options_opens_whole():
     emotion, intensity, blame = stored.dimensions
     assert (emotion.ordered, [option.label for option in emotion.options]) == (False, EMOTIONS)
     assert (intensity.slider, intensity.scale, blame.scale) == (Scale(0, 100), Scale(1, 5), Scale(0, 1))
+
+
+def test_agreement_takes_each_dimension_by_its_kind(tmp_path, cli):
+    table = mixed_table().rename(columns={"emotion": "felt"}).assign(emotion="joy")
+    columns, found = {"id": "id", "text": "text", "rater": "rater", "fields": ["emotion"]}, []
+    for order in (EMOTIONS, np.roll(EMOTIONS, 1).tolist()):
+        dimensions = {"felt": {"statement": "Which?", "choices": order}, "blame": KINDS["blame"]}
+        task = mixed_study(tmp_path, table, dimensions, columns=columns)
+        only = json.loads(cli("agreement", task.path, "--json"))
+        found.append(only["alpha"]["felt"])
+        assert only["mean_by_emotion"] == {
+            "joy": {"blame": pytest.approx(table["blame"].map({"No": 0, "Yes": 1}).mean())}
+        }
+    assert found[0] == pytest.approx(found[1])
