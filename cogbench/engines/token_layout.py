@@ -46,7 +46,9 @@ class TokenLayout(Layout):
         opened, self._before_reply = self._turn_openings()
         found = thinking.end_of_opened_reasoning(opened, self._before_reply, self._template or "")
         if found or self._template_args["enable_thinking"]:
-            self.think_end = think_end or found or thinking.THINK_END
+            # lm-eval demands a marker with thinking on, so users give a stand-in, or a token of every channel.
+            is_chosen = not self.is_stand_in(think_end) and found != thinking.FINAL_CHANNEL
+            self.think_end = think_end if is_chosen else found or thinking.THINK_END
         # Some templates put a space or a marker before a reply, and leave it to the model to write.
         lead_in = self._before_reply.removeprefix(opened) if self._before_reply.startswith(opened) else ""
         self._lead_in = "" if thinking.REASONING_WORD.search(lead_in) else lead_in
@@ -56,6 +58,12 @@ class TokenLayout(Layout):
     def think_closing(self) -> str:
         """gpt-oss closes its whole turn and starts another, as its template does before a finished reply."""
         return self._before_reply if self.think_end == thinking.FINAL_CHANNEL else super().think_closing
+
+    def is_stand_in(self, think_end: str | None) -> bool:
+        """Whether this marker says nothing of the model, as </think> does if the model has no such tag."""
+        if think_end != thinking.THINK_END:
+            return not think_end
+        return think_end not in (self._template or "") and think_end not in self.tokenizer.get_added_vocab()
 
     def text(self, messages: Messages, opening: str = "") -> str:
         try:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from cogbench.engines.layout import Layout
 
 # What models put around the label of their answer, as in "**Final rating:** [4]".
-_BEFORE_LABEL = r"[*_#]{0,6} ?(?:(?:my )?final )?"
+_BEFORE_LABEL = r"(?:[*_#]{1,6} ?)?(?:(?:my )?final )?"
 _AROUND_COLON = r"""[*_\s"'\[(]{0,8}"""
 
 

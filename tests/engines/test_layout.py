@@ -4,12 +4,14 @@ import json
 
 import pytest
 from lm_eval.models.huggingface import HFLM
+from tokenizers import decoders
 from transformers import AutoTokenizer
 
 from cogbench import CogbenchError, predict
 from cogbench.engines.token_layout import TokenLayout
 
-from helpers.models import CHANNELS, CHAT, SMOL, biased_lm, engine_for, require, tiny_lm, tiny_tokenizer
+from helpers.models import CHANNELS, CHAT, SMOL, biased_lm, engine_for, require, run_on, tiny_lm, tiny_tokenizer
+from helpers.studies import study
 
 MESSAGES = [{"role": "system", "content": "Be a rater."}, {"role": "user", "content": "Rate it."}]
 REJECTS_SYSTEM = "{% if messages[0].role == 'system' %}{{ raise_exception('no system role') }}{% endif %}" + CHAT
@@ -122,6 +124,29 @@ def turns(opened, before_reply=""):
 )
 def test_a_template_that_opens_any_kind_of_reasoning_is_noticed(template, end):
     assert TokenLayout(tiny_tokenizer(template)).think_end == end
+
+
+@pytest.mark.parametrize(
+    ("template", "given", "end"),
+    [
+        (CHANNELS, "</think>", _FINAL),
+        (CHANNELS, "<|message|>", _FINAL),
+        (turns("<seed:think>"), "</think>", "</seed:think>"),
+        (turns("<seed:think>"), "[DONE]", "[DONE]"),
+        (turns("<scratchpad>") + "{# </think> #}", "</think>", "</think>"),
+        (CHAT, "</think>", "</think>"),
+    ],
+)
+def test_a_given_end_of_the_reasoning_holds_unless_it_cannot_be_the_models(template, given, end):
+    assert TokenLayout(tiny_tokenizer(template), think_end=given).think_end == end
+
+
+def test_a_reply_keeps_its_first_space_where_the_tokenizer_would_drop_it(tmp_path):
+    tokenizer = tiny_tokenizer(None, extra_tokens=[" soon"])
+    tokenizer.backend_tokenizer.decoder = decoders.Sequence([decoders.ByteLevel(), decoders.Strip(" ", left=1)])
+    lm = biased_lm({" soon": 1}, tokenizer=tokenizer)
+    _, replies = run_on(study(tmp_path, method="reasoned"), lm, [0], max_gen_toks=2)
+    assert set(replies) == {"Reasoning: soon soon"}
 
 
 @pytest.mark.parametrize(("marker", "end"), [("<seed:think>", "</seed:think>"), ("[PONDER]", "[/PONDER]")])

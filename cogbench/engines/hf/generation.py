@@ -1,6 +1,7 @@
 """Sampling from a transformers model: on the prefix tree, else on a forked cache, else through `generate`."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -57,8 +58,11 @@ class TransformersSampler(Sampler):
 
     def _texts(self, streams: list[Stream]) -> list[str | None]:
         """Decode the replies. Special tokens are kept, since one of them may end the model's reasoning."""
-        distinct = {tuple(stream.tokens) for stream in streams}
-        texts = {tokens: self._tokenizer.decode(tokens, clean_up_tokenization_spaces=False) for tokens in distinct}
+        decode = partial(self._tokenizer.decode, clean_up_tokenization_spaces=False)
+        # Some tokenizers drop the space that starts a text, and a decoder's reply goes on from its prompt.
+        anchor = [] if self._model.config.is_encoder_decoder else self._tokenizer.encode("a", add_special_tokens=False)
+        distinct, start = {tuple(stream.tokens) for stream in streams}, len(decode(anchor))
+        texts = {tokens: decode([*anchor, *tokens])[start:] for tokens in distinct}
         return [texts[tuple(stream.tokens)] for stream in streams]
 
     def _generate(self, picker: TokenPicker, streams: list[Stream]) -> None:
