@@ -22,11 +22,7 @@ def is_calibrated_run(path: Path) -> bool:
         run = Predictions.load(path)
         return "calibration" in run.provenance and set(run.rows) <= {"item_id", "dimension", "rater", *_ADDED_BY_A_RUN}
     table = _read_csv(path)
-    return _is_prediction_table(table, last="track") and bool((table["track"] == "calibrated").all())
-
-
-def is_encoder_table(path: Path) -> bool:
-    return _is_prediction_table(_read_csv(path), last="mean")
+    return _is_calibrated_table(table) and bool((table["track"] == "calibrated").all())
 
 
 def is_labelled_by_rule(path: Path, dimensions: Collection[list[str]]) -> bool:
@@ -69,10 +65,10 @@ def _read_csv(path: Path) -> pd.DataFrame:
     )
 
 
-def _is_prediction_table(table: pd.DataFrame, last: str) -> bool:
+def _is_calibrated_table(table: pd.DataFrame) -> bool:
     """Another system's table may have these very columns, but hardly six decimals in every cell as well."""
     keys = ["item_id", "dimension", *(["rater"] if "rater" in table else [])]
     values = [f"p{number}" for number in range(1, len(table.columns) - len(keys))]
-    if not values or set(table) != {*keys, *values, last}:
+    if not values or set(table) != {*keys, *values, "track"}:
         return False
     return all(table[column].str.fullmatch(r"\d\.\d{6}").all() for column in values)

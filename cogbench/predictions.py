@@ -22,6 +22,8 @@ from cogbench.survey import Dimension, Scale, Survey
 FORMAT_VERSION = 2
 # In a table of predictions, 1 marks a text that the model was trained on.
 SEEN_COLUMN = "seen_in_training"
+# In a table of predictions, the number of sampled replies that a row's shares are of.
+SAMPLES_COLUMN = "valid_samples"
 # How much of the squared distance to the raters is due to averaging only a few traces of reasoning.
 NOISE_COLUMN = "trace_noise"
 _HEADER_KEY = b"cogbench"

@@ -13,6 +13,7 @@ import pandas as pd
 from cogbench.argument_types import checks_types
 from cogbench.corpora.prediction_tables import read_predictions
 from cogbench.corpora.surveys import read_survey
+from cogbench.corpora.unrated import read_unrated_survey
 from cogbench.corpora.wording import read_dimensions
 from cogbench.errors import CogbenchError
 from cogbench.predictions import Predictions
@@ -51,8 +52,9 @@ class Task:
 
     @cached_property
     def survey(self) -> Survey:
-        """The human ratings. A pinned corpus is downloaded on first use."""
-        return read_survey(self.spec, offline=self._offline)
+        """The texts and their human ratings, if they have any. A pinned corpus is downloaded on first use."""
+        read = read_survey if self.spec.ratings else read_unrated_survey
+        return read(self.spec, offline=self._offline)
 
     @cached_property
     def questionnaire(self) -> Questionnaire:

@@ -1,5 +1,6 @@
 """Post-hoc calibration: from a system's predictions on all dimensions to the raters' distribution on each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
@@ -16,7 +17,7 @@ from cogbench.arrays import Floats, Ints
 from cogbench.errors import CogbenchError, listing
 from cogbench.files import json_hash, read_versioned, write_text
 from cogbench.predictions import NOISE_COLUMN, Predictions, resized
-from cogbench.scoring.alignment import Aligned, align
+from cogbench.scoring.alignment import Aligned, align_asked
 from cogbench.scoring.cell_scores import CellScores
 from cogbench.scoring.ranked_probability import proper_scores
 from cogbench.scoring.ties import check_made_for
@@ -48,7 +49,7 @@ class _Units:
     def of(cls, survey: Survey, predictions: Predictions, dimensions: list[str], points: int) -> Self:
         if "calibration" in predictions.provenance:
             raise CogbenchError(f"{predictions.source} is calibrated already. Give the run that it was made from.")
-        aligned = align(survey, predictions)
+        aligned = align_asked(survey, predictions)
         _, first, unit = np.unique(aligned.unit, return_index=True, return_inverse=True)
         dimension = pd.Index(dimensions).get_indexer(pd.Index(aligned.predictions.rows["dimension"]))
         probabilities = np.full((len(dimensions), points, len(first)), np.nan)
@@ -114,6 +115,7 @@ class Calibrator(BaseModel):
 
     @classmethod
     def fit(cls, survey: Survey, predictions: Predictions, task: str) -> Self:
+        survey.require_ratings()
         units = _Units.of(survey, predictions, survey.dimension_names, survey.scale.size)
         ordered = np.array([dimension.ordered for dimension in survey.dimensions])
         keys = survey.situations["text"].map(text_key).iloc[np.unique(units.situation)]
@@ -144,11 +146,16 @@ class Calibrator(BaseModel):
             weights=[one.tolist() for one in weights],
         )
 
-    def apply(self, survey: Survey, predictions: Predictions, *, reworded: bool = False) -> Predictions:
-        """`reworded` accepts a calibrator that was fitted on the same questions in other words."""
+    def check(self, survey: Survey, *, reworded: bool = False) -> Sequence[Dimension]:
+        """Refuse a survey with other questions, and return the calibrator's own. `reworded` accepts other words."""
         asked = check_made_for(survey, self.scale, self.dimensions, self.questions, "The calibrator", reworded=reworded)
         if unknown := [name for name in survey.dimension_names if name not in self.dimensions]:
             raise CogbenchError(f"The calibrator has no {listing(unknown)}. Fit one on this task.")
+        return asked
+
+    def apply(self, survey: Survey, predictions: Predictions, *, reworded: bool = False) -> Predictions:
+        """The survey needs no ratings."""
+        asked = self.check(survey, reworded=reworded)
         units = _Units.of(survey, predictions, self.dimensions, self.scale.size)
         inputs = units.inputs(self.smallest_probability, np.array([one.ordered for one in asked]))
         offered = np.arange(self.scale.size) < [[len(one.options)] for one in asked]

@@ -1,6 +1,8 @@
 """`cogbench train` and `cogbench predict`."""
 
+import os
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -21,7 +23,9 @@ def train(
     """Fine-tune an encoder. The same command goes on with a stopped run."""
     from cogbench.finetune.recipe import load_recipe
 
-    loaded, output = load_recipe(recipe, parse_overrides(settings), task), output or Path(Path(recipe).stem)
+    loaded, name = load_recipe(recipe, parse_overrides(settings), task), Path(recipe).stem
+    # As a model's name, `builtin` stands for the weights in the package.
+    output = output or Path("builtin_retrained" if name == "builtin" else name)
 
     from cogbench.finetune.training import train
 
@@ -32,30 +36,50 @@ def train(
 
 @app.command()
 def predict(
-    model: Annotated[str, typer.Argument(metavar="DIR", help="A folder from `cogbench train`.")],
-    texts: Annotated[Path, typer.Argument(help="A table with a text in each row.")],
-    output: Annotated[Path | None, typer.Option(help="The CSV to write. The default is to print it.")] = None,
+    model: Annotated[
+        str, typer.Argument(help="builtin, an encoder from `cogbench train`, or a language model's name or folder.")
+    ],
+    texts: Annotated[Path, typer.Argument(help="A table with a text in each row, or a task whose texts are rated.")],
+    output: Annotated[
+        Path | None, typer.Option(help="A .csv, .tsv, .xlsx, .parquet or .jsonl file. The default is to print CSV.")
+    ] = None,
+    wide: Annotated[
+        bool, typer.Option("--wide", help="A row per text: the input's columns, and each dimension's mean and SD.")
+    ] = False,
+    task: Annotated[
+        str | None,
+        typer.Option(help="The questions, prompt and method. The default is cogapp_envent, or an encoder's own."),
+    ] = None,
+    dimensions: Annotated[str | None, typer.Option(help="Ask only about these, such as urgency,effort.")] = None,
+    calibrator: Annotated[Path | None, typer.Option(help="Apply this saved calibrator.")] = None,
+    backend: Annotated[
+        str | None, typer.Option("--model", help="What runs a language model, as in lm-eval. The default is hf.")
+    ] = None,
+    model_args: Annotated[list[str] | None, typer.Option("--model_args", help="As in lm-eval.")] = None,
+    gen_kwargs: Annotated[list[str] | None, typer.Option("--gen_kwargs", help="As in lm-eval.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Only the first N rows.")] = None,
     id_: Annotated[str | None, typer.Option("--id", help="The default is item_id or id, else the row's place.")] = None,
     text: Annotated[str, typer.Option(help="The column of texts.")] = "text",
     encoding: Encoding = "utf-8",
     replace: Replace = False,
 ) -> None:
-    """Predict the distributions of ratings for unrated texts."""
-    from cogbench.files import write_text
-    from cogbench.finetune.checkpoint import Checkpoint
-    from cogbench.finetune.locations import checkpoint_files, checkpoint_folder
-    from cogbench.finetune.unrated import predict_table
-    from cogbench.outputs import Outputs
-    from cogbench.own_outputs import is_encoder_table
-    from cogbench.spec.schema import TableSource
-    from cogbench.tables.writing import to_csv
+    """Rate your own texts with any model. The same command goes on with a stopped run."""
+    from cogbench.api.predicting import task_or_table
+    from cogbench.internals.lm_eval import parse_arguments
+    from cogbench.own_texts.job import Choices, Job
+    from cogbench.own_texts.saving import check_output, save
+    from cogbench.running.named_models import NamedModel
+    from cogbench.task import load_task
 
-    checkpoint = Checkpoint(model)
-    Outputs([texts, *checkpoint_files(checkpoint_folder(model))], replace=replace).check(output, is_encoder_table)
-    frame, windowed = predict_table(checkpoint, TableSource(file=texts, encoding=encoding), id_, text)
-    if output:
-        write_text(output, to_csv(frame))
-    else:
-        sys.stdout.write(to_csv(frame))
-    count, length = frame["item_id"].nunique(), checkpoint.window_length
-    print(f"Texts: {count:,}. Longer than {length} tokens, and read in windows: {windowed:,}.", file=sys.stderr)
+    named = NamedModel(model, backend, parse_arguments(model_args or [], "--model_args"))
+    settings = parse_arguments(gen_kwargs or [], "--gen_kwargs")
+    picked = None if dimensions is None else [name for name in dimensions.split(",") if name.strip()]
+    choices = Choices(load_task(task) if task else None, picked, calibrator, wide, text, id_, limit)
+    job = Job(task_or_table(texts, encoding), named, choices)
+    check_output(output, job, replace=replace)
+    # The table may be piped, so whatever a model's library prints must stay out of it.
+    os.environ.setdefault("VLLM_LOGGING_STREAM", "ext://sys.stderr")
+    printed = sys.stdout
+    with redirect_stdout(sys.stderr), job.run(settings) as frame:
+        save(frame, output or printed)
+        print(*job.notes, *[f"Wrote {output}."] * bool(output), sep="\n")

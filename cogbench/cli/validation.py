@@ -12,7 +12,7 @@ from cogbench.scoring.panel_metrics import moments
 from cogbench.spec.loading import find_task, group_members, yaml_named
 from cogbench.spec.yaml_files import builtin_files
 from cogbench.survey import Survey
-from cogbench.task import load_task
+from cogbench.task import Task, load_task
 from cogbench.text_tables import figure
 
 
@@ -32,19 +32,27 @@ def validate_task(name: str, groups: tuple[Path, ...] = ()) -> None:
     example, count = next(prompts), 1 + sum(1 for _ in prompts)
 
     print(f"{task.name}, version {task.spec.metadata.version}. {task.spec.description}\n")
-    _show_statistics(task.survey)
+    if task.spec.ratings:
+        _show_statistics(task.survey)
+        _show_baselines(task)
+    else:
+        print(f"{len(task.survey.situations):,} texts and no ratings. To rate them: cogbench predict MODEL {name}")
+    print(f"\nThe first of {count:,} prompts (method: {task.spec.method}):\n")
+    show_prompt(example)
+    # A built-in corpus is as its authors published it, and a user can do nothing about that.
+    has_own_ratings = task.spec.ratings and path not in builtin_files().values()
+    warnings = doubts(task.spec, task.survey, task.questionnaire) if has_own_ratings else []
+    warnings += _name_warnings(path)
+    print(*warnings, f"{task.name} is valid{', but see the warnings above' if warnings else ''}.", sep="\n\n")
+
+
+def _show_baselines(task: Task) -> None:
     scores = {baseline: task.score(task.baseline(baseline)) for baseline in BASELINES}
     metrics = [name for name in METRICS if scores["prior"][name] is not None]
     print()
     show_table(
         ["baseline", *metrics], ([key, *(figure(row[metric]) for metric in metrics)] for key, row in scores.items())
     )
-    print(f"\nThe first of {count:,} prompts (method: {task.spec.method}):\n")
-    show_prompt(example)
-    # A built-in corpus is as its authors published it, and a user can do nothing about that.
-    warnings = [] if path in builtin_files().values() else doubts(task.spec, task.survey, task.questionnaire)
-    warnings += _name_warnings(path)
-    print(*warnings, f"{task.name} is valid{', but see the warnings above' if warnings else ''}.", sep="\n\n")
 
 
 def _name_warnings(path: Path) -> list[str]:

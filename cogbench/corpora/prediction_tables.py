@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cogbench.arrays import Floats
 from cogbench.errors import CogbenchError, excerpt
-from cogbench.predictions import NOISE_COLUMN, SEEN_COLUMN, Predictions, value_columns
+from cogbench.predictions import NOISE_COLUMN, SAMPLES_COLUMN, SEEN_COLUMN, Predictions, value_columns
 from cogbench.spec.schema import TableSource
 from cogbench.survey import Dimension, Survey
 from cogbench.tables.reading import Rows, first_true, read_frame, read_table
@@ -24,6 +25,7 @@ _ABOUT_THE_RUN = (
     "scoring_temperature",
     "texts_seen_in_training",
     SEEN_COLUMN,
+    SAMPLES_COLUMN,
     NOISE_COLUMN,
     *QUESTION_COLUMNS,
 )
@@ -56,6 +58,9 @@ def read_predictions(source: Path | pd.DataFrame, survey: Survey, encoding: str 
     sizes = {folded(name): own.size for name, own in zip(survey.dimension_names, survey.scales, strict=True)}
     size = map_distinct(rows["dimension"], lambda name: sizes.get(folded(name), min(sizes.values())), int)
     values[np.isnan(values) & (np.arange(scale.size) >= size[:, None])] = 0
+    samples = map_distinct(rows[SAMPLES_COLUMN], to_number, float) if SAMPLES_COLUMN in rows.frame else None
+    if samples is not None:
+        values[samples == 0] = np.eye(scale.size)[0]  # Any shares of no samples are no counts.
     if (values > 1).any() and (values == values.round()).all():
         raise CogbenchError(f"{rows.source} holds counts. Give the run's own Predictions, or probabilities.")
     wrong = ~((values >= 0) & (values <= 1 + 1e-6))
@@ -95,6 +100,8 @@ def read_predictions(source: Path | pd.DataFrame, survey: Survey, encoding: str 
         provenance=provenance,
         source=rows.source,
     )
+    if samples is not None:
+        predictions = replace(predictions, values=_counts(rows, values, samples), kind="counts", temperature=None)
     return replace(predictions, dimensions=_questions(rows.frame.assign(dimension=keys["dimension"]), survey))
 
 
@@ -104,6 +111,14 @@ def calibrated_csv(predictions: Predictions, survey: Survey) -> str:
     for column, part in QUESTION_COLUMNS.items():
         frame[column] = frame["dimension"].map({one.name: getattr(one, part) for one in survey.dimensions})
     return to_csv(frame)
+
+
+def _counts(rows: Rows, shares: Floats, samples: Floats) -> Floats:
+    counts = shares * samples[:, None]
+    is_count = (abs(counts - counts.round()) < 0.1) & (counts >= 0)
+    if (row := first_true((~is_count).sum(axis=1) > 0)) is not None:
+        raise rows.error(row, f"the probabilities are not shares of `{SAMPLES_COLUMN}`. Correct or remove that column.")
+    return counts.round()
 
 
 def _constant(rows: Rows, column: str) -> float:

@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 def with_default_rater(spec: TaskSpec) -> TaskSpec:
     """Where the situations have columns of their own, a row is a rater."""
+    assert spec.ratings
     columns, layout = spec.columns, spec.ratings.wide
     if layout and not (columns.rater or columns.raters) and Wide(layout, ()).group_column == columns.id:
         return spec.model_copy(update={"columns": columns.model_copy(update={"rater": ROW})})
@@ -53,6 +54,7 @@ def read_ratings(spec: TaskSpec, *, offline: bool) -> Rows:
     wanted = _wanted(spec, [column for column in about_raters if column not in from_raters])
     if clash := set(from_raters) & set(wanted.required):
         raise CogbenchError(f"{spec.task}: {clash.pop()!r} is read from both `ratings` and `raters`. Rename one.")
+    assert spec.ratings
     rows = read_rows(spec.ratings, wanted, offline=offline, reader=read_xenvent if spec.ratings.reader else None)
     if raters:
         rows = _joined(rows, raters, id_column, from_raters, str(spec.columns.rater))
@@ -98,7 +100,7 @@ def _wanted(spec: TaskSpec, about_raters: list[str]) -> Wanted:
         *(column for own in dimensions.values() for column in own.where),
     ]
     required = [column for column in dict.fromkeys(named) if column]
-    wide = Wide(spec.ratings.wide, answers) if spec.ratings.wide else None
+    wide = Wide(spec.ratings.wide, answers) if spec.ratings and spec.ratings.wide else None
     if wide and (wide.group_column not in required or columns.id == columns.rater):
         raise CogbenchError(
             f"{spec.task}: `ratings.wide` makes the column {wide.group_column!r}. Name that as `columns.id`, "

@@ -28,7 +28,7 @@ def is_checkpoint(name: str, revision: str | None = None) -> bool:
 
 def checkpoint_folder(name: str, revision: str | None = None) -> Path:
     if name == BUILTIN:
-        if Path(BUILTIN, CONFIG_FILE).is_file() and not Path(BUILTIN).samefile(BUILTIN_FOLDER):
+        if Path(BUILTIN, CONFIG_FILE).is_file() and Path(BUILTIN).resolve() != BUILTIN_FOLDER.resolve():
             raise CogbenchError(
                 f"`{BUILTIN}` is cogbench's own model, and also a folder here. Write ./{BUILTIN}, or rename the folder."
             )

@@ -39,6 +39,11 @@ class AppraisalTask(HarnessTask):
     def __init__(self, config: dict[str, Any]) -> None:
         with clear_errors():
             self.task = _load(config)
+            if not self.task.spec.ratings:
+                raise CogbenchError(
+                    f"{self.task.name} has no `ratings`, so lm-eval has nothing to score. "
+                    f"To rate its texts: cogbench predict MODEL {self.task.path}"
+                )
             texts = self.task.survey.situations["text"]
             self.task.questionnaire  # noqa: B018 - a broken template is found now
         spec = self.task.spec

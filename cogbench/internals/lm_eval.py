@@ -271,6 +271,19 @@ def with_model(lm: Any, model: Any) -> Any:
     return changed
 
 
+def parse_arguments(texts: list[str], option: str) -> Arguments:
+    """The values of an option such as --model_args, as lm-eval's command reads them: JSON, or key=value pairs."""
+    from lm_eval._cli.utils import key_val_to_dict, try_parse_json
+
+    arguments: Arguments = {}
+    for text in texts:
+        try:
+            arguments |= try_parse_json(text) if text.lstrip().startswith("{") else key_val_to_dict(text)
+        except ValueError:  # Its message would show the text, which may hold a key.
+            raise CogbenchError(f"{option} takes KEY=VALUE pairs with commas between them, or a JSON object.") from None
+    return arguments
+
+
 def concurrency(lm: Any) -> int:
     return lm._concurrent
 

@@ -42,6 +42,11 @@ class Aligned:
 def align(survey: Survey, predictions: Predictions) -> Aligned:
     """Every rated cell must be predicted once. A row for a cell that nobody rated has nothing to be scored on."""
     survey.require_ratings()
+    return align_asked(survey, predictions)
+
+
+def align_asked(survey: Survey, predictions: Predictions) -> Aligned:
+    """As `align`, but it also takes a survey without ratings, all of whose cells must be predicted."""
     _check_values(predictions)
     predictions = matched(survey, predictions)
     rows, source = predictions.rows, predictions.source
@@ -57,7 +62,7 @@ def align(survey: Survey, predictions: Predictions) -> Aligned:
             row = rows.iloc[np.argmin(unit)]
             raise CogbenchError(f"{source}, row {row.name}: {row['rater']!r} is not a rater of {row['item_id']!r}.")
     else:
-        unit_situation, rated, unit = np.arange(len(survey.situations)), survey.rated, situation
+        unit_situation, rated, unit = np.arange(len(survey.situations)), survey.asked, situation
 
     row_of = np.full(rated.shape, -1)
     slots, first_rows = np.unique(np.ravel_multi_index((unit, dimension), rated.shape), return_index=True)

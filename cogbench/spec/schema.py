@@ -204,8 +204,9 @@ class TaskSpec(YamlKeys):
     task_alias: str | None = None
     """The name in lm-eval's table."""
     tag: Words = []
-    ratings: Ratings
-    texts: Texts | None = None
+    ratings: Ratings | None = None
+    """Without it, the task's `texts` can be rated by a model, but not scored."""
+    texts: Texts | None = Field(default=None, validate_default=True)
     raters: Raters | None = None
     questions: Questions | None = None
     columns: Columns
@@ -239,6 +240,20 @@ class TaskSpec(YamlKeys):
     @classmethod
     def _names_alone(cls, value: Any) -> Any:
         return dict.fromkeys(value) if isinstance(value, list) and all(map(is_scalar, value)) else value
+
+    @field_validator("texts")
+    @classmethod
+    def _has_a_table(cls, texts: Texts | None, info: ValidationInfo) -> Texts | None:
+        if not texts and "ratings" in info.data and not info.data["ratings"]:
+            raise ValueError("the key `ratings` is missing. Add it or, if nobody has rated the texts, add `texts`")
+        return texts
+
+    @field_validator("raters", "keep", "keep_raters")
+    @classmethod
+    def _needs_ratings(cls, value: Any, info: ValidationInfo) -> Any:
+        if value and "ratings" in info.data and not info.data["ratings"]:
+            raise ValueError("this applies to `ratings`, and the task has none. Remove it")
+        return value
 
     @field_validator("profile")
     @classmethod

@@ -4,7 +4,7 @@ import csv
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import chain, islice
 from typing import Any
@@ -67,7 +67,17 @@ def read_delimited(file: TableFile, table: TableSource, wanted: Wanted) -> Rows:
 
 
 def to_rows(rows: Iterable[Row], source: str, wanted: Wanted, *, ragged: bool) -> Rows:
-    numbered = ((number, row) for number, row in enumerate(rows, 1) if any(map(str.strip, row)))
+    last_number = 0
+
+    def filled_rows() -> Iterator[tuple[int, Row]]:
+        nonlocal last_number
+        for number, row in enumerate(rows, 1):
+            if is_filled := any(map(str.strip, row)):
+                yield number, row
+            # Blank lines at the end are no rows, but a line of "" is one.
+            last_number = number if is_filled or (row and not ragged) else last_number
+
+    numbered = filled_rows()
     head = list(islice(numbered, HEADER_SEARCH_ROWS))
     if not head:
         raise CogbenchError(f"{source} is empty.")
@@ -99,10 +109,13 @@ def to_rows(rows: Iterable[Row], source: str, wanted: Wanted, *, ragged: bool) -
         if len(numbers) > MAX_ROWS:
             check_limit(source, "rows or more", len(numbers), MAX_ROWS)
     columns = {name: fields[offset :: len(picks)] for offset, name in enumerate(positions)}
+    frame = pd.DataFrame(columns, index=numbers, dtype=object)
+    if wanted.keeps_empty_lines and named == 1:
+        frame = frame.reindex(range(head[start + len(extra_headers)][0] + 1, last_number + 1), fill_value="")
     wordings = dict(enumerate(extra_headers[0] if extra_headers else ()))
     return Rows(
         source,
-        pd.DataFrame(columns, index=numbers, dtype=object),
+        frame,
         wordings={name: wordings[position].strip() for name, position in positions.items() if position in wordings},
     )
 

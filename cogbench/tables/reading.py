@@ -17,6 +17,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from cogbench.arrays import Ints
 from cogbench.errors import CogbenchError, listing
 from cogbench.spec.sources import TableSource
 from cogbench.tables import qualtrics
@@ -150,9 +151,13 @@ def read_texts(
     return rows, checked_ids(rows, text_column, next((name for name in id_columns if name in rows.frame), None))
 
 
+def row_places(rows: Rows) -> Ints:
+    """Each row's place under the header, from 1. Rows that were left out count too."""
+    return np.delete(np.arange(len(rows.frame) + len(rows.left_out)), list(rows.left_out)) + 1
+
+
 def checked_ids(rows: Rows, text_column: str, id_column: str | None = None) -> pd.Index:
-    places = np.delete(np.arange(len(rows.frame) + len(rows.left_out)), list(rows.left_out)) + 1
-    ids = rows[id_column] if id_column else pd.Series(places, dtype=str)
+    ids = rows[id_column] if id_column else pd.Series(row_places(rows), dtype=str)
     for faulty, problem in [
         (rows[text_column] == "", "there is no text. Add it, or remove the row."),
         (ids.duplicated() | (ids == ""), "the id is empty or repeated. Give each text its own."),

@@ -18,6 +18,7 @@ class Wanted:
         known_words: answers that the caller knows by their words alone, whatever their codes.
         wide: how the answers are spread over columns, if they are.
         everything: read the other columns too, under their own names.
+        keeps_empty_lines: in a table of one column, take an empty line for a row with an empty value.
     """
 
     required: Sequence[str]
@@ -26,6 +27,7 @@ class Wanted:
     known_words: Collection[str] = ()
     wide: Wide | None = None
     everything: bool = False
+    keeps_empty_lines: bool = False
 
     def lacking(self, row: Row) -> list[str]:
         """The required columns that a header does not have."""

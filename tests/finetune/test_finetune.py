@@ -247,8 +247,8 @@ def test_predict_writes_a_csv_that_score_reads(trained, tmp_path, cli):
     printed = pd.read_csv(io.StringIO(cli("predict", trained, tmp_path / "texts.csv")), dtype=str)
     assert printed["item_id"].unique().tolist() == ["'=1+1", "007"]
     (tmp_path / "texts.csv").write_text("id,text\n1,Hm.\n2,\n")
-    with pytest.raises(SystemExit, match="row 3: there is no text"):
-        cli("predict", trained, tmp_path / "texts.csv")
+    printed = pd.read_csv(io.StringIO(cli("predict", trained, tmp_path / "texts.csv")))
+    assert printed["mean"].isna().tolist() == (printed["item_id"] == 2).tolist()
 
 
 def test_the_stock_command(trained, tmp_path):

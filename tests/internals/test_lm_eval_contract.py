@@ -147,3 +147,9 @@ def test_an_api_model_builds_a_request():
         assert internals.concurrency(lm) == 3
     with relies_on("lm_eval", "TemplateAPI._create_payload or JsonChatStr"):
         assert internals.request_body(lm, messages, {"n": 2}) == {"model": "m5", "messages": messages, "n": 2}
+
+
+def test_arguments_are_parsed_as_by_the_command():
+    with relies_on("lm_eval", "_cli.utils.key_val_to_dict and try_parse_json"):
+        parsed = internals.parse_arguments(["dtype=float32,top_k=3", '{"extra_body": {"n": true}}'], "--model_args")
+        assert parsed == {"dtype": "float32", "top_k": 3, "extra_body": {"n": True}}

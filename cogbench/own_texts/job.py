@@ -1,0 +1,135 @@
+"""One call of `predict` on a user's texts."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cogbench.analysis.calibration import Calibrator
+from cogbench.arrays import Ints
+from cogbench.errors import CogbenchError, listing
+from cogbench.finetune.locations import BUILTIN_FOLDER, checkpoint_files
+from cogbench.own_texts import trust
+from cogbench.own_texts.inputs import Source, read_own_texts
+from cogbench.own_texts.result_frames import RatedRows, wide_columns
+from cogbench.own_texts.unrated_task import DEFAULT_TASK, Asking
+from cogbench.predictions import SEEN_COLUMN
+from cogbench.running.direct_run import direct_run
+from cogbench.running.named_models import NamedModel
+from cogbench.spec.schema import TableSource
+from cogbench.tables.values import folded, text_key
+from cogbench.task import Task, load_task
+from cogbench.task_files import table_files, task_files
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The options that the command and the Python function share."""
+
+    task: Task | None = None
+    dimensions: Sequence[str] | None = None
+    calibrator: Path | None = None
+    wide: bool = False
+    text: str | None = None
+    id: str | None = None
+    limit: int | None = None
+
+
+class Job:
+    """Creating a Job reads the texts and checks all that it can, so that no slip is found after the model has run.
+
+    Attributes:
+        files: all that it reads.
+        notes: what a reader of the results should know. `run` fills it.
+    """
+
+    def __init__(self, source: Source | Task, model: NamedModel, choices: Choices) -> None:
+        if choices.limit is not None and choices.limit < 1:
+            raise CogbenchError("`limit` counts texts, and is at least 1.")
+        self._model, self._wide = model, choices.wide
+        self.notes: list[str] = []
+        task, text_column, id_column = choices.task, choices.text or "text", choices.id
+        if isinstance(source, Task):
+            task = task or source
+            source, text_column, id_column = _texts_of(source)
+        asking, self._training_texts = _asking(task, model)
+        if choices.dimensions is not None:
+            asking = asking.only(choices.dimensions)
+        needs = asking.needs(text_column, id_column)
+        self.texts = read_own_texts(source, needs, choices.limit, shows_ids=not choices.wide)
+        # Sampled replies depend on the id, as they do in a run of lm-eval.
+        situations, self._situation_of_row = _situations(self.texts.asked, asking.task.spec.method == "exact")
+        self._task = asking.about(situations, self.texts.source, has_prompts=not model.checkpoint)
+        self._calibrator = _calibrator(choices.calibrator, self._task) if choices.calibrator else None
+        if clashes := {*map(folded, self.added_columns)} & {folded(str(name)) for name in self.texts.given}:
+            raise CogbenchError(
+                f"{self.texts.source} has the columns that `wide` would add: {listing(sorted(clashes), 4)}. "
+                "Rename or remove them."
+            )
+        self.files = [
+            *task_files(asking.task.spec, asking.task.path),
+            *(table_files(source) if isinstance(source, TableSource) else ()),
+            *(checkpoint_files(model.checkpoint) if model.checkpoint else ()),
+            choices.calibrator,
+        ]
+
+    @property
+    def added_columns(self) -> list[str]:
+        """Those that may follow the input's own, in the wide form."""
+        names = [name for dimension in self._task.survey.dimensions for name in wide_columns(dimension)]
+        return [*names, *[SEEN_COLUMN] * bool(self._training_texts)] if self._wide else []
+
+    @property
+    def row_count(self) -> int:
+        return len(self.texts.asked) * (1 if self._wide else len(self._task.survey.dimensions))
+
+    @contextmanager
+    def run(self, settings: dict[str, Any], cache: str | Path | None = None) -> Iterator[pd.DataFrame]:
+        """The finished work stays on disk until the block has put the table to use."""
+        survey, texts = self._task.survey, self.texts.asked["text"]
+        with direct_run(self._task, self._model, settings, cache=cache) as predictions:
+            self.notes = trust.about_the_run(texts, predictions, self._calibrator)
+            is_builtin = self._model.checkpoint == BUILTIN_FOLDER
+            self.notes += trust.about_the_model(survey.dimension_names, is_builtin=is_builtin)
+            if self._calibrator:
+                predictions = self._calibrator.apply(survey, predictions)
+            seen = np.array([text_key(text) in self._training_texts for text in texts])
+            rated = RatedRows.of(survey, predictions, self._situation_of_row, seen)
+            yield rated.wide(self.texts.given) if self._wide else rated.long(texts.index)
+
+
+def _texts_of(task: Task) -> tuple[Source, str, str]:
+    """A task's own texts, with their column and that of their ids."""
+    spec = task.spec
+    if spec.texts and not spec.ratings:
+        return spec.texts, spec.columns.text, spec.texts.id or spec.columns.id
+    return task.survey.situations.reset_index(), "text", "item_id"
+
+
+def _asking(task: Task | None, model: NamedModel) -> tuple[Asking, set[str]]:
+    """What is asked, and the keys of the texts that the model was trained on."""
+    if not model.checkpoint:
+        return Asking.of_task(task or load_task(DEFAULT_TASK)), set()
+    from cogbench.finetune.checkpoint import read_config
+
+    config = read_config(model.checkpoint)
+    return Asking.of_task(task) if task else Asking.of_encoder(config), set(config.seen_texts)
+
+
+def _situations(asked: pd.DataFrame, merges_equal_rows: bool) -> tuple[pd.DataFrame, Ints]:
+    """The rows that are put to the model, and each row's position among those, which is -1 for an empty text."""
+    filled, positions = (asked["text"] != "").to_numpy(), np.full(len(asked), -1)
+    texts = asked[filled]
+    positions[filled] = texts.groupby([*texts], sort=False).ngroup() if merges_equal_rows else range(len(texts))
+    return texts.drop_duplicates() if merges_equal_rows else texts, positions
+
+
+def _calibrator(path: Path, task: Task) -> Calibrator:
+    calibrator = Calibrator.load(path)
+    calibrator.check(task.survey)
+    # These ids are not those of the study that it was fitted on, even if they look the same.
+    return calibrator.model_copy(update={"fold_of_id": {}})

@@ -1,0 +1,81 @@
+"""The task that asks about a user's texts: another task's questions, or those that an encoder has learnt."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+import pandas as pd
+
+from cogbench.corpora.unrated import unrated_survey
+from cogbench.corpora.wording import read_dimensions
+from cogbench.errors import CogbenchError, suggestion
+from cogbench.own_texts.inputs import Needs
+from cogbench.prompting.profiles import columns_used
+from cogbench.prompting.questionnaire import Questionnaire
+from cogbench.spec.schema import Columns, DimensionSpec, ScaleSpec
+from cogbench.survey import Dimension
+from cogbench.tables.values import folded
+from cogbench.task import Task, load_task
+
+if TYPE_CHECKING:
+    from cogbench.finetune.checkpoint import CheckpointInfo
+
+DEFAULT_TASK = "cogapp_envent"
+
+
+@dataclass(frozen=True)
+class Asking:
+    """A task without its situations, whose corpus is never read. `picked` names the dimensions that are asked."""
+
+    task: Task
+    dimensions: tuple[Dimension, ...]
+    picked: tuple[str, ...]
+
+    @classmethod
+    def of_task(cls, task: Task) -> Self:
+        return cls(task, read_dimensions(task.spec, offline=False), tuple(task.spec.dimensions))
+
+    @classmethod
+    def of_encoder(cls, config: "CheckpointInfo") -> Self:
+        default = load_task(DEFAULT_TASK)
+        spec = default.spec.model_copy(
+            update={
+                "task": "texts",
+                "description": "",
+                "columns": Columns(id="id", text="text", profile={name: name for name in config.profile_columns}),
+                "scale": ScaleSpec(min=config.scale.low, max=config.scale.high),
+                "dimensions": {name: DimensionSpec(statement=words) for name, words in config.statements.items()},
+                "profile": config.recipe.profile,
+            }
+        )
+        asking = cls.of_task(Task(spec, default.path))
+        if not config.dimensions:
+            return asking
+        # Release 0.2.0 stored no anchors, and later checkpoints may lack the options.
+        pairs = zip(config.dimensions, asking.dimensions, strict=True)
+        dimensions = (replace(learnt, options=learnt.options or plain.options) for learnt, plain in pairs)
+        return replace(asking, dimensions=tuple(dimensions))
+
+    def only(self, names: Sequence[str]) -> Self:
+        known = {folded(name): name for name in self.picked}
+        for name in names:
+            if folded(name) not in known:
+                raise CogbenchError(f"There is no dimension {name!r} to ask about. {suggestion(name, self.picked)}")
+        if not names:
+            raise CogbenchError("`dimensions` is empty. Name one or more, or leave it out.")
+        return replace(self, picked=tuple(dict.fromkeys(known[folded(name)] for name in names)))
+
+    def needs(self, text_column: str, id_column: str | None) -> Needs:
+        spec = self.task.spec
+        profile = spec.columns.profile if spec.profile else {}
+        return Needs(text_column, id_column, spec.columns.fields | profile, columns_used(spec.profile, [*profile]))
+
+    def about(self, texts: pd.DataFrame, source: str, *, has_prompts: bool) -> Task:
+        spec, by_name = self.task.spec, {dimension.name: dimension for dimension in self.dimensions}
+        picked = spec.model_copy(update={"dimensions": {name: spec.dimensions[name] for name in self.picked}})
+        task = Task(picked, self.task.path)
+        task.survey = unrated_survey(spec, tuple(by_name[name] for name in self.picked), texts, source)
+        scale = unrated_survey(spec, self.dimensions, texts[:1], source).scale
+        whole = replace(task.survey, scale=scale, dimensions=self.dimensions)
+        task.questionnaire = Questionnaire(spec, whole).narrowed(task.survey, has_prompts=has_prompts)
+        return task
