@@ -37,11 +37,12 @@ def remove_adapters(network: nn.Module) -> dict[str, Tensor]:
     trained = {
         name: weight.detach().half().cpu() for name, weight in network.named_parameters() if weight.requires_grad
     }
-    trained |= {name: buffer.cpu() for name, buffer in network.named_buffers() if not name.startswith("encoder.")}
+    # A head may also store values that are not trained, such as the VAE's draws.
+    of_head = {name: value.cpu() for name, value in network.state_dict().items() if not name.startswith("encoder.")}
     for name, module in list(network.named_modules()):
         if isinstance(module, AdaptedLinear):
             network.set_submodule(name, module.frozen)
-    return trained
+    return of_head | trained
 
 
 @torch.no_grad()

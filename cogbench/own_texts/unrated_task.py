@@ -13,7 +13,7 @@ from cogbench.own_texts.inputs import Needs
 from cogbench.prompting.profiles import columns_used
 from cogbench.prompting.questionnaire import Questionnaire
 from cogbench.spec.schema import Columns, DimensionSpec, ScaleSpec
-from cogbench.survey import Dimension
+from cogbench.survey import Dimension, Scale
 from cogbench.tables.values import folded
 from cogbench.task import Task, load_task
 
@@ -37,24 +37,14 @@ class Asking:
 
     @classmethod
     def of_encoder(cls, config: "CheckpointInfo") -> Self:
+        # Release 0.2.0 stored only the statements, and one scale for them all.
+        learnt = {dimension.name: dimension for dimension in config.dimensions if dimension.options}
+        specs = {name: _spec_of(words, learnt.get(name), config.scale) for name, words in config.statements.items()}
+        columns = Columns(id="id", text="text", profile={name: name for name in config.profile_columns})
         default = load_task(DEFAULT_TASK)
-        spec = default.spec.model_copy(
-            update={
-                "task": "texts",
-                "description": "",
-                "columns": Columns(id="id", text="text", profile={name: name for name in config.profile_columns}),
-                "scale": ScaleSpec(min=config.scale.low, max=config.scale.high),
-                "dimensions": {name: DimensionSpec(statement=words) for name, words in config.statements.items()},
-                "profile": config.recipe.profile,
-            }
-        )
-        asking = cls.of_task(Task(spec, default.path))
-        if not config.dimensions:
-            return asking
-        # Release 0.2.0 stored no anchors, and later checkpoints may lack the options.
-        pairs = zip(config.dimensions, asking.dimensions, strict=True)
-        dimensions = (replace(learnt, options=learnt.options or plain.options) for learnt, plain in pairs)
-        return replace(asking, dimensions=tuple(dimensions))
+        keys = {"task": "texts", "columns": columns, "dimensions": specs, "profile": config.recipe.profile}
+        asking = cls.of_task(Task(default.spec.model_copy(update=keys), default.path))
+        return replace(asking, dimensions=tuple(learnt.get(one.name, one) for one in asking.dimensions))
 
     def only(self, names: Sequence[str]) -> Self:
         known = {folded(name): name for name in self.picked}
@@ -79,3 +69,10 @@ class Asking:
         whole = replace(task.survey, scale=scale, dimensions=self.dimensions)
         task.questionnaire = Questionnaire(spec, whole).narrowed(task.survey, has_prompts=has_prompts)
         return task
+
+
+def _spec_of(statement: str, learnt: Dimension | None, common_scale: Scale) -> DimensionSpec:
+    if learnt and not learnt.ordered:
+        return DimensionSpec(statement=statement, choices={str(one.label): str(one.label) for one in learnt.options})
+    scale = (learnt and learnt.scale) or common_scale
+    return DimensionSpec(statement=statement, scale=ScaleSpec(min=scale.low, max=scale.high))

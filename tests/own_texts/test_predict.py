@@ -115,6 +115,22 @@ def test_picking_dimensions_changes_no_prompt(lm, tmp_path, asked):
         cogbench.predict(TEXTS, lm, task=task, dimensions=["efort"])
 
 
+def test_choices_get_shares_and_a_slider_its_own_units(tmp_path, encoder):
+    dimensions = {
+        "who": {"statement": "Who caused it?", "choices": ["me", "others"]},
+        "effort": {"scale": {"min": 0, "max": 90, "bins": 3}},
+    }
+    task = study(tmp_path, "id,rater,text,who,effort\n1,a,Hm.,me,40\n2,a,Oh.,others,0\n", dimensions=dimensions)
+    train(
+        load_recipe("builtin", {"encoder": encoder, "data": {"task": str(task.path)}, "auxiliary": None}), Path("own")
+    )
+    wide, long = (cogbench.predict(TEXTS[:1], "own", wide=wide) for wide in (True, False))
+    assert list(wide) == ["text", "who_me", "who_others", "effort_mean", "effort_sd"]
+    assert wide[["who_me", "who_others"]].to_numpy()[0] == pytest.approx(long[["p1", "p2"]].to_numpy()[0])
+    assert np.isnan(long["mean"][0])
+    assert wide["effort_mean"][0] == pytest.approx(long[["p1", "p2", "p3"]].to_numpy()[1] @ [15, 45, 75])
+
+
 def test_a_calibrator_is_applied_as_calibrate_applies_it(lm, tmp_path, asked):
     task = study(tmp_path, twelve_situations())
     calibrated = cogbench.calibrate(task, cogbench.predict(task, lm), save_calibrator="fit.json")
