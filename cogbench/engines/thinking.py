@@ -53,6 +53,14 @@ def closing_marker(marker: str) -> str:
     return re.sub(r"^.\|?", r"\g<0>/", marker)
 
 
+def end_of_written_reasoning(reply: str) -> str | None:
+    """If a reply opens with reasoning, or closes some that its template opened, the marker that ends it."""
+    marker = MARKER.match(reply.lstrip())
+    if marker and " " not in marker[0] and opens_reasoning(marker[0], is_unexplained=False):
+        return closing_marker(marker[0])
+    return THINK_END if THINK_END in reply else None
+
+
 def mark_thinking(reply: str, end_marker: str | None) -> str:
     """Rewrite the reply of a model that reasons first with the standard markers."""
     return THINK_START + reply.replace(end_marker, THINK_END) if end_marker else reply

@@ -68,6 +68,25 @@ def test_only_what_the_server_refuses_is_dropped_and_that_is_recorded(api):
     assert last["messages"][0]["content"].count("Put yourself") == 2
 
 
+@pytest.mark.parametrize("thought", ["<think>Hm.</think>", "\n[THINK]Hm.[/THINK]", "Okay, so. </think>"])
+def test_reasoning_that_a_server_leaves_in_the_reply_is_recorded(api, thought):
+    api.content, api.finish_reason = thought + "Rating: {}. That is", "length"
+    made = api.run()
+    assert (made.values.sum(), made.provenance["thinking"]) == (120, True)
+
+
+def test_such_reasoning_stops_the_run_at_once_if_it_leaves_no_room(api):
+    api.content, api.finish_reason = "<think>Rating: {}, or is it", "length"
+    with pytest.raises(CogbenchError, match="no room to reply"):
+        api.run()
+    assert len(api.requests) == 1
+
+
+def test_prose_in_brackets_is_no_thinking(api):
+    api.content = "[I think it was sudden] Rating: {}"
+    assert not api.run().provenance["thinking"]
+
+
 def test_thinking_that_the_server_does_not_do_is_refused(serve):
     with pytest.raises(CogbenchError, match="show none"):
         serve(mock_servers.Anthropic, AnthropicChat).run(arguments={"enable_thinking": True})

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import requests
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
+from cogbench.engines.thinking import end_of_written_reasoning
 from cogbench.errors import CogbenchError, excerpt
 
 _LONGEST_WAIT_SECONDS = 60
@@ -34,7 +35,7 @@ class Choice:
     """One reply.
 
     Attributes:
-        has_reasoning: whether the server has taken reasoning out of its text.
+        has_reasoning: whether a chat server has taken reasoning out of its text, or has left some in.
         tokens: with their log-probabilities, where those were asked for and given.
     """
 
@@ -46,6 +47,11 @@ class Choice:
     @property
     def is_blank(self) -> bool:
         return not (self.text or self.has_reasoning)
+
+    @property
+    def is_cut_while_reasoning(self) -> bool:
+        end = end_of_written_reasoning(text := self.text or "")
+        return self.is_cut_short and self.has_reasoning and (end not in text if end else not text)
 
 
 @dataclass(frozen=True)
@@ -140,7 +146,10 @@ def _openai_choices(body: dict[str, Any]) -> list[Choice]:
         if isinstance(text, list):
             text = "".join(part.get("text", "") for part in text)
         reasoning = reasoning_tokens or message.get("reasoning") or message.get("reasoning_content")
-        tokens = (choice.get("logprobs") or {}).get("content") or ()
+        reasoning = reasoning or ("message" in choice and end_of_written_reasoning(text or ""))
+        logprobs = choice.get("logprobs") or {}
+        # DeepSeek lists its reasoning's tokens apart. Without a reply, they still show what it gives.
+        tokens = logprobs.get("content") or logprobs.get("reasoning_content") or ()
         choices.append(Choice(text, ending in _CUT_SHORT, bool(reasoning), tokens))
     return choices
 

@@ -137,7 +137,7 @@ class ServerSampler(Sampler):
             if known.neutral != dialects.UNKNOWN.neutral:
                 return self.connect(request, sampling, count)
         choices = completion.choices
-        if all(one.has_reasoning and one.is_cut_short and not one.text for one in choices) and not self._thinks:
+        if all(one.is_cut_while_reasoning for one in choices) and not self._thinks:
             raise NoRoomToReply(
                 f"This model reasons before it answers, and {request.max_tokens} tokens leave it no room to reply. "
                 f"Pay for the reasoning with --gen_kwargs max_gen_toks={THINKING_TOKENS}, or turn it off, as with "
@@ -182,7 +182,7 @@ class ServerSampler(Sampler):
     def _described(self, terms: Terms, refused: list[str], sampling: Sampling, choices: list[Choice]) -> dict[str, Any]:
         dialect, varying = self.dialect, ("system", "seed", "n", *LENGTH_LIMITS)
         unverified = [name for name in dialect.unverified if name in terms or name in dialect.lacks]
-        shows_thinking = any(choice.has_reasoning or THINK_END in (choice.text or "") for choice in choices)
+        shows_thinking = any(choice.has_reasoning for choice in choices)
         if self._thinks and not (shows_thinking or sampling.extra or "chat_template_kwargs" in terms):
             raise CogbenchError(
                 "You asked for thinking, and this server's replies show none. Leave `enable_thinking` out, or add the "
@@ -198,7 +198,7 @@ class ServerSampler(Sampler):
             "extra_body": allowed(sampling.extra),
             "refused": refused,
             "unverified": unverified,
-            **({"thinking": True} if any(choice.has_reasoning for choice in choices) else {}),
+            **({"thinking": True} if shows_thinking else {}),
         }
 
 
