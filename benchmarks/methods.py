@@ -19,7 +19,7 @@ def row(name: str, lm: Any, corpus: str, prompts: int) -> str:
     base, cells = load_task(f"cogapp_{corpus}"), []
     for method in METHODS:
         if (method == "exact" and hasattr(lm, "base_url")) or (
-            base.spec.answer_words and method not in ("exact", "sampled")
+            corpus == "enisear" and method not in ("exact", "sampled")
         ):
             cells.append("")
             continue

@@ -94,7 +94,7 @@ class Bench:
             stock, _ = self.stock(partial(self.generate, questions, tokens), size)
             label = f"`repeats: 30`, {tokens} tokens, batch {size}"
             self.rows.append(row(f"cogapp_envent, sampled, {tokens} tokens", len(questions), label, stock, ours))
-        score = partial(engine.score, prompts, "Rating:", list("12345"))
+        score = partial(engine.score, prompts, "Rating:")
         score()
         self.rows.append(row("cogapp_envent, exact", len(questions), label, stock, self.seconds(score)[0]))
 

@@ -52,8 +52,9 @@ class Answers:
 
     scale: Scale
     words: tuple[str, ...] = ()
+    ordered: bool = True
 
-    @property
+    @cached_property
     def spellings(self) -> tuple[str, ...]:
         return self.words or tuple(map(str, self.scale.ratings))
 

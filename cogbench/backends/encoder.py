@@ -18,7 +18,6 @@ from cogbench.prompting.questionnaire import Question
 from cogbench.provenance import ModelRecord
 from cogbench.scoring.ties import check_made_for
 from cogbench.spec.schema import Settings
-from cogbench.survey import Survey
 from cogbench.tables.values import folded, text_key
 from cogbench.task import Task
 
@@ -56,7 +55,7 @@ class Encoder(Backend):
 
     def predictors(self, task: Task, settings: Settings) -> list[Predictor]:
         _check_trained_for(task, self._checkpoint)
-        return [_EncoderPredictor(self._checkpoint, settings.temperature, task.survey)]
+        return [_EncoderPredictor(self._checkpoint, settings.temperature, len(task.survey.dimensions))]
 
     @cached_property
     def record(self) -> ModelRecord:
@@ -99,15 +98,15 @@ def _check_trained_for(task: Task, checkpoint: "Checkpoint") -> None:
 
 
 class _EncoderPredictor(Predictor):
-    def __init__(self, checkpoint: "Checkpoint", temperature: float, survey: Survey) -> None:
-        self._checkpoint, self.scoring_temperature, self._survey = checkpoint, temperature, survey
+    def __init__(self, checkpoint: "Checkpoint", temperature: float, dimensions: int) -> None:
+        self._checkpoint, self.scoring_temperature, self._dimensions = checkpoint, temperature, dimensions
         self._positions = {name: position for position, name in enumerate(checkpoint.config.statements)}
         self._training_texts = set(checkpoint.config.seen_texts)
         self._windowed, self._seen = set[str](), set[str]()
 
     @property
     def prompts_per_call(self) -> int:
-        return _TEXTS_PER_CALL * len(self._survey.dimensions)
+        return _TEXTS_PER_CALL * self._dimensions
 
     def check(self, questions: Sequence[Question]) -> None:
         texts = {question.item_id: question.text for question in questions}
@@ -117,7 +116,6 @@ class _EncoderPredictor(Predictor):
     def predict(self, questions: Sequence[Question]) -> list[Prediction]:
         rows = {pair: row for row, pair in enumerate(dict.fromkeys((one.text, one.profile) for one in questions))}
         probabilities, _ = self._checkpoint.predict(*zip(*rows, strict=True))
-        probabilities = probabilities[..., : self._survey.scale.size]
         return [
             Prediction(probabilities[rows[one.text, one.profile], self._positions[one.dimension]], 1, 1)
             for one in questions

@@ -27,8 +27,11 @@ class PlainScorer:
         logprobs = []
         for start in range(0, len(queries), self.queries_at_once):
             some = queries[start : start + self.queries_at_once]
+            distinct = list(dict.fromkeys((i, path) for i, one in enumerate(some) for path in one.paths))
             with attributes(self.lm, **self.overrides), progress.part(len(some) / len(queries)):
-                logprobs += token_logprobs(self.lm, [(one.context, list(path)) for one in some for path in one.paths])
+                found = token_logprobs(self.lm, [(some[i].context, list(path)) for i, path in distinct])
+            by_path = dict(zip(distinct, found, strict=True))
+            logprobs += [by_path[i, path] for i, one in enumerate(some) for path in one.paths]
         return np.array(logprobs, dtype=float).reshape(len(queries), -1)
 
 

@@ -24,6 +24,8 @@ THINKING_TOKENS = 4096
 
 Logprobs = NDArray[np.float64]
 Replies = list[list[str | None]]
+Parse = Callable[[str, tuple[str, ...]], int | None]
+"""Which of these answers a reply gives."""
 
 
 class CannotScore(Exception):
@@ -43,11 +45,13 @@ class Prompt:
 
     Attributes:
         label: names the prompt in errors and seeds its samples.
+        answers: those that can be scored.
         text: only once the model has reasoned. It is the messages as the model read them, and then its reasoning.
     """
 
     messages: Messages
     label: str
+    answers: tuple[str, ...] = ()
     text: str | None = None
 
 
@@ -59,6 +63,7 @@ class Sampling:
         opening: how a well-formed reply starts. It is written for the model under `prefill` or a `grammar`.
         grammar: what may follow the opening. An engine that cannot enforce it draws free replies.
         traces: whether the model is asked to reason. Its replies are then longer, and the answer is read after them.
+        more_tokens: room that a free reply needs beyond the usual.
         extra: more parameters for a server.
         round: replies of another round are independent of these.
     """
@@ -74,13 +79,14 @@ class Sampling:
     prefill: bool = False
     grammar: Grammar | None = None
     traces: bool = False
+    more_tokens: int = 0
     extra: dict[str, Any] = field(default_factory=dict)
     round: int = 0
 
     def free_tokens(self, *, thinking: bool) -> int:
         """The longest free reply."""
         room = THINKING_TOKENS if thinking else TRACE_TOKENS if self.traces else FREE_REPLY_TOKENS
-        return self.max_tokens or room + (self.grammar.longest if self.grammar else 0)
+        return self.max_tokens or room + self.more_tokens + (self.grammar.longest if self.grammar else 0)
 
 
 @dataclass(frozen=True)
@@ -105,6 +111,14 @@ class Trace:
     reply: str | None
     logprobs: Logprobs | None
     is_finished: bool
+
+
+def stacked(rows: Sequence[Sequence[float] | Logprobs]) -> Logprobs:
+    """Each prompt's log-probabilities in the shape that `Engine.score` returns."""
+    logprobs = np.full((len(rows), max(map(len, rows))), -np.inf)
+    for own, row in zip(logprobs, rows, strict=True):
+        own[: len(row)] = row
+    return logprobs
 
 
 def derive_seed(*parts: object) -> int:
@@ -151,17 +165,18 @@ class Engine(ABC):
     def why_not_score(self, answers: Sequence[str]) -> str | None:
         return None
 
-    def check_scoring(self, prompts: Sequence[Prompt], opening: str, answers: Sequence[str]) -> None:  # noqa: B027
+    def check_scoring(self, prompts: Sequence[Prompt], opening: str) -> None:  # noqa: B027
         """Raise, without running the model, if `score` would refuse these prompts."""
 
     @abstractmethod
-    def score(self, prompts: Sequence[Prompt], opening: str, answers: Sequence[str]) -> Logprobs:
+    def score(self, prompts: Sequence[Prompt], opening: str) -> Logprobs:
         """Shape (prompts, answers): the log-probability that the reply goes on from `opening` with each answer.
 
-        An answer does not include the longer ones that it starts: "1" is not credited with "10".
+        An answer does not include the longer ones that it starts: "1" is not credited with "10". A prompt with fewer
+        answers than another has minus infinity after its last.
         """
 
-    def set_up_scoring(self, parse: Callable[[str], int | None], extra: dict[str, Any]) -> None:  # noqa: B027
+    def set_up_scoring(self, parse: Parse, extra: dict[str, Any]) -> None:  # noqa: B027
         """For an engine that scores inside a free reply: which answer a reply gives, and more request parameters."""
 
     def scored_replies(self) -> list[str | None] | None:
@@ -185,26 +200,29 @@ class Engine(ABC):
         written = self.sampler(self._requests(prompts, sampling), sampling)
         return [[self._whole_reply(text, sampling) for text in texts] for texts in written]
 
-    def reason(
-        self, prompts: Sequence[Prompt], sampling: Sampling, opening: str, answers: Sequence[str]
-    ) -> list[list[Trace]]:
+    def reason(self, prompts: Sequence[Prompt], sampling: Sampling, opening: str) -> list[list[Trace]]:
         """Sample each prompt's replies, close their reasoning, and score the answers after it and `opening`."""
         sampling, layout = self.in_effect(sampling), self.layout
         with progress.part(0.8):
             written = self.sampler(self._requests(prompts, sampling), sampling)
-        closings = {text: closed(text, layout, opening, answers) for texts in written for text in texts if text}
-        reasoned = {
-            (i, text): replace(prompt, text=layout.text(prompt.messages, sampling.opening) + closings[text].text)
+        closings = {
+            (i, text): closed(text, layout, opening, prompt.answers)
             for i, prompt in enumerate(prompts)
             for text in filter(None, written[i])
         }
+        reasoned = {
+            (i, text): replace(prompts[i], text=layout.text(prompts[i].messages, sampling.opening) + closing.text)
+            for (i, text), closing in closings.items()
+            if not self.why_not_score(prompts[i].answers)
+        }
         logprobs = {}
-        if reasoned and not self.why_not_score(answers):
+        if reasoned:
             with suppress(CannotScore), progress.part(0.2):
-                logprobs = dict(zip(reasoned, self.score([*reasoned.values()], opening, answers), strict=True))
+                rows = zip(reasoned.items(), self.score([*reasoned.values()], opening), strict=True)
+                logprobs = {key: row[: len(prompt.answers)] for (key, prompt), row in rows}
 
         def trace(i: int, text: str | None) -> Trace:
-            is_finished = bool(text and closings[text].is_finished)
+            is_finished = bool(text and closings[i, text].is_finished)
             return Trace(self._whole_reply(text, sampling), logprobs.get((i, text or "")), is_finished)
 
         return [[trace(i, text) for text in texts] for i, texts in enumerate(written)]

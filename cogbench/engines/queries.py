@@ -29,6 +29,10 @@ class Query:
     def length(self) -> int:
         return len(self.context) + max(map(len, self.paths))
 
+    def filled_to(self, count: int) -> "Query":
+        """With the last path repeated, which costs a scorer nothing."""
+        return Query(self.context, self.paths + self.paths[-1:] * (count - len(self.paths)))
+
 
 class Scorer(Protocol):
     @property
@@ -45,14 +49,15 @@ def stems(paths: tuple[TokenPath, ...]) -> list[TokenPath]:
     return sorted(before_last - {stem[:length] for stem in before_last for length in range(len(stem))})
 
 
-def build_queries(layout: TokenLayout, texts: Sequence[str], answers: Sequence[str]) -> list[Query]:
-    by_tail: dict[TokenPath, tuple[int, tuple[TokenPath, ...]]] = {}
+def build_queries(layout: TokenLayout, texts: Sequence[str], answers: Sequence[tuple[str, ...]]) -> list[Query]:
+    """`answers` has each text's own."""
+    by_ending: dict[object, tuple[int, tuple[TokenPath, ...]]] = {}
     queries = []
-    for text, tokens in zip(texts, layout.encode(texts), strict=True):
-        tail = tuple(tokens[-_TAIL_TOKENS:])
-        if tail not in by_tail:
-            by_tail[tail] = _split(layout, text, tokens, answers)
-        merged, paths = by_tail[tail]
+    for text, tokens, own in zip(texts, layout.encode(texts), answers, strict=True):
+        ending = tuple(tokens[-_TAIL_TOKENS:]), own
+        if ending not in by_ending:
+            by_ending[ending] = _split(layout, text, tokens, own)
+        merged, paths = by_ending[ending]
         queries.append(Query(tokens[: len(tokens) - merged], paths))
     return queries
 
@@ -75,8 +80,10 @@ def _split(
 def without_longer_answers(logprobs: Logprobs, paths: Sequence[TokenPath]) -> Logprobs:
     """Take from each path's probability that of the paths that it starts. The last axis is the paths."""
     own = logprobs.copy()
+    # Each path is taken only from the longest one that starts it, since any shorter one loses it as part of that.
+    starts = [max((path[:end] for end in range(len(path)) if path[:end] in paths), default=None) for path in paths]
     for short, path in enumerate(paths):
-        if longer := [i for i, other in enumerate(paths) if i != short and other[: len(path)] == path]:
+        if longer := [i for i, start in enumerate(starts) if start == path]:
             with np.errstate(divide="ignore", invalid="ignore"):
                 share = np.exp(logprobs[..., longer] - logprobs[..., [short]]).sum(axis=-1)
                 own[..., short] += np.log1p(-np.nan_to_num(share).clip(max=1))

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import permutations
 
-import numpy as np
-
-from cogbench.engines.interface import Engine, Logprobs, Prompt
+from cogbench.engines.interface import Engine, Logprobs, Prompt, stacked
 
 
 @dataclass(kw_only=True)
@@ -15,10 +14,12 @@ class TextEngine(Engine):
     loglikelihood: Callable[[list[tuple[str, str]]], list[float]]
 
     def why_not_score(self, answers: Sequence[str]) -> str | None:
-        if any(long != short and long.startswith(short) for long in answers for short in answers):
-            return 'without its tokenizer, this back end cannot tell "1" from the start of "10"'
+        for short, long in permutations(answers, 2):
+            if long.startswith(short):
+                return f'without its tokenizer, this back end cannot tell "{short}" from the start of "{long}"'
         return None
 
-    def score(self, prompts: Sequence[Prompt], opening: str, answers: Sequence[str]) -> Logprobs:
-        pairs = [(self._opened(prompt, opening), f" {answer}") for prompt in prompts for answer in answers]
-        return np.array(self.loglikelihood(pairs), dtype=float).reshape(len(prompts), len(answers))
+    def score(self, prompts: Sequence[Prompt], opening: str) -> Logprobs:
+        pairs = [(self._opened(prompt, opening), f" {answer}") for prompt in prompts for answer in prompt.answers]
+        found = iter(self.loglikelihood(pairs))
+        return stacked([[next(found) for _ in prompt.answers] for prompt in prompts])

@@ -39,16 +39,20 @@ class TokenEngine(Engine):
             self.notice_thinking(self.scorer)
         return super().thinks()
 
-    def check_scoring(self, prompts: Sequence[Prompt], opening: str, answers: Sequence[str]) -> None:
-        if long := self._may_not_fit(prompts, len(opening.encode()) + max(map(len, answers)) + 1):
-            self._queries(long, opening, answers)
+    def check_scoring(self, prompts: Sequence[Prompt], opening: str) -> None:
+        longest = max(len(answer.encode()) for answers in {one.answers for one in prompts} for answer in answers)
+        if long := self._may_not_fit(prompts, len(opening.encode()) + longest + 1):
+            self._queries(long, opening)
 
-    def score(self, prompts: Sequence[Prompt], opening: str, answers: Sequence[str]) -> Logprobs:
-        queries = self._queries(prompts, opening, answers)
-        logprobs = self.scorer(queries)
+    def score(self, prompts: Sequence[Prompt], opening: str) -> Logprobs:
+        queries = self._queries(prompts, opening)
+        # The scorer gets all the prompts at once, so that they share their beginnings. It takes equally many paths.
+        most = max(len(query.paths) for query in queries)
+        logprobs = self.scorer([query.filled_to(most) for query in queries])
         for paths in {query.paths for query in queries}:
             rows = np.array([query.paths == paths for query in queries])
-            logprobs[rows] = without_longer_answers(logprobs[rows], paths)
+            logprobs[rows, : len(paths)] = without_longer_answers(logprobs[rows, : len(paths)], paths)
+            logprobs[rows, len(paths) :] = -np.inf
         return logprobs
 
     def scoring_report(self) -> dict[str, Any]:
@@ -82,9 +86,9 @@ class TokenEngine(Engine):
         room = self.context_length - reply_tokens
         return [prompt for prompt in prompts if self.layout.most_tokens(prompt.messages) > room]
 
-    def _queries(self, prompts: Sequence[Prompt], opening: str, answers: Sequence[str]) -> list[Query]:
+    def _queries(self, prompts: Sequence[Prompt], opening: str) -> list[Query]:
         texts = [self._opened(prompt, opening) for prompt in prompts]
-        queries = build_queries(self.layout, texts, answers)
+        queries = build_queries(self.layout, texts, [prompt.answers for prompt in prompts])
         for prompt, query in zip(prompts, queries, strict=True):
             self._require_room(prompt.label, query.length)
         return queries

@@ -25,7 +25,7 @@ class Exact(Method):
         self.scoring_temperature = settings.temperature
 
     def on(self, engine: Engine) -> Self:
-        engine.set_up_scoring(Sampled(self.spec, self.settings).read, self.settings.extra_body)
+        engine.set_up_scoring(Sampled(self.spec, self.settings).for_engines(), self.settings.extra_body)
         return super().on(engine)
 
     @property
@@ -33,20 +33,19 @@ class Exact(Method):
         return self.engine.prompts_per_scoring
 
     def check(self, questions: Sequence[Question]) -> None:
-        reason = self.engine.why_not_score(self.answers) or (THINKS if self.engine.thinks() else None)
+        reasons = map(self.engine.why_not_score, dict.fromkeys(question.answers.spellings for question in questions))
+        reason = next(filter(None, reasons), None) or (THINKS if self.engine.thinks() else None)
         for name in ("top_k", "top_p", "repetition_penalty"):
             if getattr(self.settings, name) != getattr(Settings(), name):
                 reason = f"`{name}` applies to sampled replies only"
         if reason:
             raise self._refusal(reason)
-        self.engine.check_scoring(as_prompts(questions), self.opening, self.answers)
+        self.engine.check_scoring(as_prompts(questions), self.opening)
 
     def predict(self, questions: Sequence[Question]) -> list[Prediction]:
         engine, prompts = self.engine, as_prompts(questions)
         try:
-            logprobs = with_less_memory(
-                lambda: engine.score(prompts, self.opening, self.answers), engine.use_less_memory
-            )
+            logprobs = with_less_memory(lambda: engine.score(prompts, self.opening), engine.use_less_memory)
         except CannotScore as reason:
             raise self._refusal(str(reason)) from None
         mass = logsumexp(logprobs, axis=1)

@@ -1,8 +1,9 @@
 """What a run asks for its predictions, and the loop that the sampling methods share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 import numpy as np
@@ -17,12 +18,15 @@ from cogbench.methods.replies import final_answer
 from cogbench.prompting.questionnaire import Question
 from cogbench.scoring.summary import NO_VALID_REPLY_HINT
 from cogbench.spec.schema import Settings, TaskSpec
-from cogbench.survey import Scale
+from cogbench.survey import Answers
 
 MAX_ROUNDS = 5
 # So many replies without a valid one mean a fault in the set-up, which need not be paid for 25,200 times.
 _HOPELESS_REPLIES = 5_000
+# A free reply has room for an option of this length, however it is split into tokens.
+_SHORT_WORD_BYTES = 16
 
+Key = TypeVar("Key")
 Parsed = TypeVar("Parsed")
 Drawn = list[tuple[str | None, Parsed | None]]
 """One prompt's replies, each with what it says, or None if it is invalid."""
@@ -75,13 +79,18 @@ class Predictor(ABC):
 
 
 class Method(Predictor):
-    """What to ask, and how the answers become a distribution. It can predict once it is `on` an engine."""
+    """What to ask, and how the answers become a distribution. It can predict once it is `on` an engine.
+
+    Attributes:
+        answers, scale: those whose replies it reads. The default is the first dimension's. It predicts any question.
+    """
 
     engine: Engine
 
-    def __init__(self, spec: TaskSpec, settings: Settings) -> None:
+    def __init__(self, spec: TaskSpec, settings: Settings, answers: Answers | None = None) -> None:
         self.spec, self.settings = spec, settings
-        self.scale = Scale(spec.scale.min, spec.scale.max)
+        self.answers = answers or next(iter(spec.answers.values()))
+        self.scale = self.answers.scale
 
     def on(self, engine: Engine) -> Self:
         self.engine = engine
@@ -92,21 +101,27 @@ class Method(Predictor):
         """How a well-formed reply starts."""
         return f"{self.spec.rating_label}:"
 
-    @property
-    def answers(self) -> list[str]:
-        """How each point of the scale is written in a reply."""
-        return self.spec.answer_words or [str(rating) for rating in self.scale.ratings]
-
 
 def as_prompts(questions: Sequence[Question]) -> list[Prompt]:
-    return [Prompt(question.messages, question.label) for question in questions]
+    return [Prompt(question.messages, question.label, question.answers.spellings) for question in questions]
+
+
+def grouped(keys: Iterable[Key]) -> dict[Key, list[int]]:
+    """The positions of each key."""
+    positions: dict[Key, list[int]] = {}
+    for position, key in enumerate(keys):
+        positions.setdefault(key, []).append(position)
+    return positions
 
 
 class SamplingMethod(Method, Generic[Parsed]):
+    """A subclass deals with one set of answers. Other questions' replies are read by its copies, which `of` gives."""
+
     default_samples: ClassVar[int] = 30
 
-    def __init__(self, spec: TaskSpec, settings: Settings) -> None:
-        super().__init__(spec, settings)
+    def __init__(self, spec: TaskSpec, settings: Settings, answers: Answers | None = None) -> None:
+        super().__init__(spec, settings, answers)
+        words = [word for own in spec.dimensions.values() if own and own.choices for word in own.labels]
         per_prompt = max(2, self.default_samples // 5) if spec.profile else self.default_samples
         self.sampling = Sampling(
             replies=settings.samples or per_prompt,
@@ -119,9 +134,16 @@ class SamplingMethod(Method, Generic[Parsed]):
             opening=self.opening,
             prefill=settings.prefill,
             grammar=self.grammar(),
+            more_tokens=max([0, *(len(word.encode()) - _SHORT_WORD_BYTES for word in words)]),
             extra=settings.extra_body,
         )
         self._replies_drawn, self._any_valid = 0, False
+        self._copies: dict[Answers, Self] = {}
+
+    def of(self, answers: Answers) -> Self:
+        if answers != self.answers and answers not in self._copies:
+            self._copies[answers] = type(self)(self.spec, self.settings, answers)
+        return self._copies.get(answers, self)
 
     @property
     def prompts_per_call(self) -> int:
@@ -145,30 +167,35 @@ class SamplingMethod(Method, Generic[Parsed]):
         return 1
 
     def check(self, questions: Sequence[Question]) -> None:
-        self.engine.check_sampling(as_prompts(questions), self.sampling)
+        for grammar, own in self._by_grammar(questions).items():
+            self.engine.check_sampling(as_prompts([questions[i] for i in own]), replace(self.sampling, grammar=grammar))
 
     def predict(self, questions: Sequence[Question]) -> list[Prediction]:
-        prompts = as_prompts(questions)
         replies: Replies = [[] for _ in questions]
         parsed: list[list[Parsed]] = [[] for _ in questions]
         wanting = list(range(len(questions)))
         for round_number in range(MAX_ROUNDS):
-            for i, new in zip(wanting, self._round([prompts[i] for i in wanting], round_number), strict=True):
+            for i, new in zip(wanting, self._round([questions[i] for i in wanting], round_number), strict=True):
                 replies[i] += [reply for reply, _ in new]
                 parsed[i] += [meaning for _, meaning in new if meaning is not None]
             wanting = [i for i in wanting if len(parsed[i]) < self.replies_needed(questions[i])]
             if not wanting or self.sampling.temperature == 0:
                 break
         self._stop_if_hopeless(replies, any(parsed))
-        values = np.zeros((len(questions), self.scale.size))
-        if answered := [i for i in range(len(questions)) if parsed[i]]:
-            values[answered] = self.combine([parsed[i] for i in answered])
-        return [self.prediction(*parts) for parts in zip(values, parsed, replies, strict=True)]
+        methods = [self.of(question.answers) for question in questions]
+        values = np.zeros((len(questions), max(method.scale.size for method in methods)))
+        for method, own in grouped(methods).items():
+            if answered := [i for i in own if parsed[i]]:
+                values[answered, : method.scale.size] = method.combine([parsed[i] for i in answered])
+        return [method.prediction(values[i], parsed[i], replies[i]) for i, method in enumerate(methods)]
 
-    def draw(self, prompts: list[Prompt], sampling: Sampling) -> list[Drawn[Parsed]]:
-        sampled = self.engine.sample(prompts, sampling)
-        meanings = {reply: self.read(reply) for reply in set().union(*sampled)}
-        return [[(reply, meanings[reply]) for reply in replies] for replies in sampled]
+    def draw(self, questions: list[Question], sampling: Sampling) -> list[Drawn[Parsed]]:
+        sampled, drawn = self.engine.sample(as_prompts(questions), sampling), []
+        for question, replies in zip(questions, sampled, strict=True):
+            read = self.of(question.answers).read
+            meanings = {reply: read(reply) for reply in set(replies)}
+            drawn.append([(reply, meanings[reply]) for reply in replies])
+        return drawn
 
     def prediction(self, values: NDArray[np.float64], valid: list[Parsed], replies: list[str | None]) -> Prediction:
         return Prediction(values, len(valid), len(replies), replies)
@@ -186,11 +213,20 @@ class SamplingMethod(Method, Generic[Parsed]):
     def report(self) -> dict[str, Any]:
         return self.engine.sampler.report()
 
-    def _round(self, prompts: list[Prompt], round_number: int) -> list[Drawn[Parsed]]:
-        sampling = replace(self.sampling, round=round_number)
-        # Most cells need one round, and the later ones cannot be foreseen.
-        with progress.part(0.05 if round_number else 0.8):
-            return with_less_memory(lambda: self.draw(prompts, sampling), self.engine.use_less_memory)
+    def _round(self, questions: list[Question], round_number: int) -> list[Drawn[Parsed]]:
+        drawn: dict[int, Drawn[Parsed]] = {}
+        for grammar, own in self._by_grammar(questions).items():
+            draw = partial(
+                self.draw, [questions[i] for i in own], replace(self.sampling, grammar=grammar, round=round_number)
+            )
+            # Most cells need one round, and the later ones cannot be foreseen.
+            with progress.part((0.05 if round_number else 0.8) * len(own) / len(questions)):
+                drawn.update(zip(own, with_less_memory(draw, self.engine.use_less_memory), strict=True))
+        return [drawn[i] for i in range(len(questions))]
+
+    def _by_grammar(self, questions: Sequence[Question]) -> dict[Grammar | None, list[int]]:
+        """An engine takes one grammar at a time. Free replies are all drawn together, whatever their answers."""
+        return grouped(self.of(question.answers).sampling.grammar for question in questions)
 
     def _stop_if_hopeless(self, replies: Replies, any_valid: bool) -> None:
         self._replies_drawn += sum(map(len, replies))

@@ -9,13 +9,14 @@ from typing import Any, Self
 import numpy as np
 
 from cogbench.arrays import Floats
-from cogbench.engines.interface import Engine, Prompt, Sampling, Trace, broken_logits
-from cogbench.methods.method import Drawn, Prediction, SamplingMethod
+from cogbench.engines.interface import Engine, Sampling, Trace, broken_logits
+from cogbench.methods.method import Drawn, Prediction, SamplingMethod, as_prompts
 from cogbench.methods.sampled import Sampled
 from cogbench.prompting.questionnaire import Question
 from cogbench.scoring.cell_scores import at_temperature
 from cogbench.scoring.panel_metrics import cdf
 from cogbench.spec.schema import Settings, TaskSpec
+from cogbench.survey import Answers
 
 logger = logging.getLogger(__name__)
 
@@ -30,14 +31,14 @@ class Reasoned(SamplingMethod[Floats]):
 
     default_samples = 4
 
-    def __init__(self, spec: TaskSpec, settings: Settings) -> None:
-        super().__init__(spec, settings)
+    def __init__(self, spec: TaskSpec, settings: Settings, answers: Answers | None = None) -> None:
+        super().__init__(spec, settings, answers)
         self.sampling = replace(self.sampling, opening="Reasoning:", traces=True)
-        self._free_replies = Sampled(spec, settings)
+        self._free_replies = Sampled(spec, settings, answers)
         self._traces: Counter[str] = Counter()
 
     def on(self, engine: Engine) -> Self:
-        engine.set_up_scoring(self._free_replies.read, self.settings.extra_body)
+        engine.set_up_scoring(self._free_replies.for_engines(), self.settings.extra_body)
         return super().on(engine)
 
     def check(self, questions: Sequence[Question]) -> None:
@@ -53,18 +54,22 @@ class Reasoned(SamplingMethod[Floats]):
         """It takes two traces to estimate how much they vary."""
         return 2
 
-    def draw(self, prompts: list[Prompt], sampling: Sampling) -> list[Drawn[Floats]]:
-        reasoned = self.engine.reason(prompts, sampling, self.opening, self.answers)
+    def draw(self, questions: list[Question], sampling: Sampling) -> list[Drawn[Floats]]:
+        reasoned = self.engine.reason(as_prompts(questions), sampling, self.opening)
         return [
-            [(trace.reply, self._chances(trace, prompt.label)) for trace in traces]
-            for prompt, traces in zip(prompts, reasoned, strict=True)
+            [(trace.reply, self._chances(trace, question)) for trace in traces]
+            for question, traces in zip(questions, reasoned, strict=True)
         ]
 
     def combine(self, parsed: list[list[Floats]]) -> Floats:
         return np.array([self._distributions(chances).mean(axis=0) for chances in parsed])
 
     def prediction(self, values: Floats, valid: list[Floats], replies: list[str | None]) -> Prediction:
-        noise = cdf(self._distributions(valid)).var(axis=0, ddof=1).sum() / len(valid) if len(valid) > 1 else 0
+        noise = 0.0
+        if len(valid) > 1:
+            # The terms of `cramer`, or of `brier`, which has half the squares.
+            shares = cdf(self._distributions(valid)) if self.answers.ordered else self._distributions(valid) / 2**0.5
+            noise = shares.var(axis=0, ddof=1).sum() / len(valid)
         return Prediction(values, float(np.sum(valid)), len(replies), replies, float(noise))
 
     def report(self) -> dict[str, Any]:
@@ -72,17 +77,17 @@ class Reasoned(SamplingMethod[Floats]):
         shares = {f"{name}_traces": traces[name] / traces["all"] for name in _WARNINGS}
         return (self.engine.scoring_report() if traces["read"] else {}) | super().report() | shares
 
-    def _chances(self, trace: Trace, label: str) -> Floats | None:
+    def _chances(self, trace: Trace, question: Question) -> Floats | None:
         self._tally("all")
         if not trace.is_finished:
             self._tally("unfinished")
         if trace.logprobs is None:
-            if (final := self.read(trace.reply)) is not None:
+            if (final := self.of(question.answers).read(trace.reply)) is not None:
                 self._tally("counted")
             return final
         chances = np.exp(trace.logprobs)
         if not 0 < chances.sum() < np.inf:
-            raise broken_logits(label)
+            raise broken_logits(question.label)
         self._tally("read")
         return chances
 

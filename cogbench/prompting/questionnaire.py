@@ -15,7 +15,7 @@ from cogbench.prompting import profiles
 from cogbench.prompting.templates import Message, Template
 from cogbench.resources import PROMPTS
 from cogbench.spec.schema import PLACEHOLDER, TaskSpec
-from cogbench.survey import MISSING, Dimension, Survey
+from cogbench.survey import MISSING, Answers, Dimension, Survey
 
 # For a study whose questions are not appraisals of the writer's feelings.
 NEUTRAL_TEMPLATE = "neutral.j2"
@@ -30,6 +30,7 @@ class Question:
     rater: str | None
     messages: list[Message]
     panel_size: int
+    answers: Answers
     text: str = ""
     profile: str = ""
 
@@ -66,7 +67,7 @@ class Questionnaire:
                 "`profile` asks for profiles, but nothing is known of any rater. Check `columns.profile`."
             )
         self.template = Template(spec.template or PROMPTS / _default_template(spec, survey))
-        self._of_dimension = _dimension_variables(spec, survey)
+        self._answers, self._of_dimension = spec.answers, _dimension_variables(spec, survey)
         self._check_template()
         self._check_options()
         if spec.profile:
@@ -110,7 +111,8 @@ class Questionnaire:
                 text, profile = variables["text"], variables["profile"]
                 # Stored work is found by the text and the messages, so the profile has to be among those.
                 messages = self.template.messages(variables) if self._has_prompts else [{"content": profile}]
-                yield Question(item_id, dimension.name, rater, messages, int(sizes[position]), text, profile)
+                size, answers = int(sizes[position]), self._answers[dimension.name]
+                yield Question(item_id, dimension.name, rater, messages, size, answers, text, profile)
 
     def fingerprint(self, situations: Iterable[int]) -> str:
         """What a run on these situations records as `prompts_sha256`."""
@@ -208,9 +210,9 @@ def _dimension_variables(spec: TaskSpec, survey: Survey) -> dict[str, dict[str, 
         }
         formats: list[str] = [spec.method]
         if words and spec.method != "reasoned":
-            formats = ["words" if dimension.ordered else "choices"]
-        if not words and (not scale or scale.bins or scale.answer_in_words):
-            formats.insert(0, "numbers")
+            formats = ["words" if dimension.ordered else "choice"]
+        if not scale or scale.bins or (scale.answer_in_words and not words):
+            formats.insert(0, "options")
         own["answer_format"] = " ".join(template(PROMPTS / "formats" / f"{name}.j2").text(own) for name in formats)
         variables[dimension.name] = own
     return variables

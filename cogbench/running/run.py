@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from threading import Lock
 
@@ -12,7 +13,7 @@ from cogbench.engines.layout import PLAIN_TEXT
 from cogbench.files import json_hash
 from cogbench.methods.cost import api_cost
 from cogbench.methods.method import Method, Predictor
-from cogbench.predictions import Predictions
+from cogbench.predictions import Predictions, resized
 from cogbench.prompting.questionnaire import Question, prompts_hash
 from cogbench.running.journal import Journal, SituationResult
 from cogbench.running.progress_bar import progress_bar
@@ -83,7 +84,10 @@ class Run:
                 work(first)
             for future in running:
                 future.result()
-        self.results = dict(sorted(pair for own in self.team.all_gather(results) for pair in own.items()))
+        gathered = sorted(pair for own in self.team.all_gather(results) for pair in own.items())
+        # A batch's rows are as long as its own questions need, and an encoder's as long as all that it has learnt.
+        points = self.task.survey.scale.size
+        self.results = {i: replace(result, values=resized(result.values, points)) for i, result in gathered}
         return to_predictions(self.task, self._model, first, self.results)
 
     def forget_stored_work(self) -> None:

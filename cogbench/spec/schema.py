@@ -288,15 +288,11 @@ class TaskSpec(YamlKeys):
         return label or ("Answer" if any(map(_is_in_words, dimensions)) else "Rating")
 
     @property
-    def answer_words(self) -> list[str] | None:
-        return list(next(iter(self.answers.values())).words) or None
-
-    @property
     def answers(self) -> dict[str, Answers]:
         """What the model may answer, by dimension."""
         takes_words = self.method not in NUMBERED_METHODS
         return {
-            name: Answers(own.ratings, tuple(own.labels) if takes_words and _is_in_words(own) else ())
+            name: Answers(own.ratings, tuple(own.labels) if takes_words and _is_in_words(own) else (), not own.choices)
             for name, own in self.dimension_specs.items()
         }
 

@@ -12,7 +12,7 @@ from cogbench.publishing.row_names import remarks_on
 from cogbench.publishing.systems import provenance_of
 
 from helpers import mock_servers
-from helpers.studies import TWELVE, study, yes_no_study
+from helpers.studies import TWELVE, mixed_study, mixed_table, study, yes_no_study
 
 
 @pytest.fixture
@@ -64,6 +64,23 @@ def test_exact_reads_yes_and_no_and_refuses_ratings_that_may_be_several_tokens(e
     for scale in ({"min": 1, "max": 10}, {"min": -1, "max": 5}):
         with pytest.raises(CogbenchError, match=r"more than one token. Run study_sampled"):
             predict(study(tmp_path, scale=scale), lm)
+
+
+def test_each_question_is_read_on_its_own_options_and_choices_are_refused(serve, tmp_path):
+    class ByQuestion(mock_servers.OpenAiLogprobs):
+        def reply(self, request):
+            self.tokens = ["Answer", ":", " ", {"Yes": 0.6, "No": 0.2} if "blame" in str(request) else CHANCES]
+            return super().reply(request)
+
+    server, table = serve(ByQuestion), mixed_table(2)
+    lm = LocalChatCompletion(base_url=server.address, model="m")
+    for method in ("exact", "reasoned"):
+        made = predict(mixed_study(tmp_path, table, ["blame", "intensity"], method=method), lm)
+        assert made.values == pytest.approx(np.tile([[0.25, 0.75, 0, 0, 0], SHARES], (2, 1)))
+    server.requests.clear()
+    with pytest.raises(CogbenchError, match=r'"sad" may be more than one token. Run study_sampled'):
+        predict(mixed_study(tmp_path, table), lm)
+    assert "Story" not in str(server.requests)
 
 
 @pytest.mark.parametrize(

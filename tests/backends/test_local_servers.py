@@ -13,8 +13,8 @@ from scipy.stats import chi2_contingency
 from cogbench import CogbenchError, predict
 
 from helpers.gguf_files import save_gguf
-from helpers.models import CHAT, tiny_lm, tiny_tokenizer
-from helpers.studies import free_port, running_server, study
+from helpers.models import CHAT, brute_force, tiny_lm, tiny_tokenizer
+from helpers.studies import KINDS, free_port, mixed_study, mixed_table, running_server, study
 
 SHARES = np.array([0.02, 0.02, 0.03, 0.9, 0.03])
 
@@ -71,6 +71,22 @@ def test_llama_cpp_gives_the_exact_probabilities_of_transformers(tmp_path):
             assert served.rows["valid"].tolist() == pytest.approx(local.rows["valid"].tolist(), rel=0.02)
             assert served.provenance["engine"] == "llama.cpp server, opened reply"
             assert np.ptp(local.values, axis=0).max() > 0.02, "the prompt matters"
+
+
+def test_llama_cpp_gives_the_probabilities_of_options_that_start_alike(tmp_path):
+    lm = tiny_lm(config={"hidden_size": 128, "head_dim": 32, "initializer_range": 0.1})
+    with torch.no_grad():
+        lm.model.model.embed_tokens.weight[:, 0] = 0.3
+        for layer in lm.model.model.layers:
+            layer.self_attn.o_proj.weight[0] = layer.mlp.down_proj.weight[0] = 0
+        lm.model.lm_head.weight[:, 0] = -100
+        lm.model.lm_head.weight[lm.tokenizer.encode(" zq zqq zqqx zx 1234567"), 0] = 0
+    dimensions = {"fair": KINDS["fair"], "emotion": {"statement": "Which?", "choices": ["zq", "zqq", "zqqx", "zx"]}}
+    task = mixed_study(tmp_path, mixed_table(2).assign(emotion="zq"), dimensions)
+    with llama_cpp(lm, tmp_path) as url:
+        served = predict(task, chat(url))
+    assert served.values == pytest.approx(brute_force(lm, task, 2)[0], rel=0.1)
+    assert served.provenance["engine"] == "llama.cpp server, opened reply"
 
 
 def test_llama_cpp_that_closes_an_opened_reply_is_read_in_its_free_reply(lm, tmp_path):

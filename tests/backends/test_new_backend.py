@@ -27,7 +27,7 @@ from cogbench.engines.layout import Layout
 
 
 class FixedEngine(Engine):
-    def score(self, prompts, opening, answers):
+    def score(self, prompts, opening):
         return np.log([{SHARES}] * len(prompts))
 
 

@@ -43,6 +43,13 @@ def test_reference_values(corpus, system, expected):
     assert scores["cells"] == CELLS[corpus]
 
 
+def test_reference_values_of_the_readers_emotions():
+    task = load_task("cogapp_envent_emotion")
+    assert [task.score(name)["brier"] for name in ("uniform", "prior")] == pytest.approx([0.2223, 0.2161], abs=0.0002)
+    assert (task.survey.counts.shape, task.survey.counts.sum()) == ((1200, 1, 13), 6000)
+    assert task.survey.text_hashes == load_task("cogapp_envent_emohide").survey.text_hashes
+
+
 @pytest.mark.parametrize("name", list_tasks())
 def test_every_builtin_task_validates(name, cli):
     assert cli("validate", name).endswith(f"{name} is valid.\n")

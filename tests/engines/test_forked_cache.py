@@ -16,7 +16,7 @@ from cogbench.engines.queries import Query
 from helpers.models import FORKED, brute_force, engine_for, real_lm, tiny_lm
 
 SAMPLE = load_task("cogapp_sample")
-PROMPTS = [Prompt(prompt["messages"], str(i)) for i, prompt in enumerate(SAMPLE.prompts(2))]
+PROMPTS = [Prompt(prompt["messages"], str(i), tuple("12345")) for i, prompt in enumerate(SAMPLE.prompts(2))]
 PIECES = [[5] * 17, [6, 7] * 9, [8], [9, 10, 11]]
 
 
@@ -53,9 +53,9 @@ def test_any_prompts_and_answers(hybrid, prompts, paths, tokens_per_pass):
 def test_shared_beginnings_are_read_once():
     lm = tiny_lm("lfm2", config=FORKED["lfm2"])
     engine = engine_for(lm)
-    engine.score(PROMPTS, "Rating:", list("12345"))
+    engine.score(PROMPTS, "Rating:")
     counts = tokens_read(lm.model)
-    engine.score(PROMPTS, "Rating:", list("12345"))
+    engine.score(PROMPTS, "Rating:")
     encoded = engine.layout.encode([engine.layout.text(prompt.messages, "Rating: ") for prompt in PROMPTS])
     distinct = len({tuple(tokens[: n + 1]) for tokens in encoded for n in range(len(tokens))})
     assert distinct <= sum(counts) < 1.5 * distinct
@@ -106,9 +106,9 @@ def test_the_check_catches_a_model_that_forgets_its_state(monkeypatch, dtype, di
 def test_an_encoder_reads_each_prompt_once():
     lm = real_lm("google/flan-t5-small")
     engine, prompts, rows = engine_for(lm), PROMPTS[:3], []
-    engine.score(prompts, "Rating:", list("12345"))
+    engine.score(prompts, "Rating:")
     lm.model.get_encoder().register_forward_hook(lambda _, __, output: rows.append(len(output[0])))
-    engine.score(prompts, "Rating:", list("12345"))
+    engine.score(prompts, "Rating:")
     assert sum(rows) == 3
     engine.sample(prompts, Sampling(4, max_tokens=2))
     assert sum(rows) == 6

@@ -9,7 +9,6 @@ import pytest
 import torch
 import transformers
 from lm_eval.models.huggingface import HFLM
-from scipy.special import softmax
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
 from cogbench import load_task
@@ -158,9 +157,9 @@ def brute_force(lm, task, limit=1):
     tokenizer, model, rows = lm.tokenizer, lm.model, []
     if model.config.is_encoder_decoder:  # lm-eval's copy has lost its output layer.
         model = type(model).from_pretrained(lm.pretrained)
-    answers = task.spec.answer_words or [str(rating) for rating in task.survey.scale.ratings]
     opening = f"{task.spec.rating_label}:"
     for prompt in task.prompts(limit):
+        answers = task.spec.answers[prompt["dimension"]].spellings
         if tokenizer.chat_template:
             text = tokenizer.apply_chat_template(prompt["messages"], tokenize=False, add_generation_prompt=True)
         else:
@@ -177,16 +176,13 @@ def brute_force(lm, task, limit=1):
             ]
             start = max(n for n in range(len(opened) + 1) if all(whole[:n] == opened[:n] for whole in wholes))
             chances = [_chance(model, whole, start) for whole in wholes]
-        longer = [
-            sum(
-                chance
-                for other, chance in zip(wholes, chances, strict=True)
-                if other != own and other[: len(own)] == own
-            )
-            for own in wholes
-        ]
-        rows.append(np.array(chances) - longer)
-    return softmax(np.log(rows), axis=1), np.sum(rows, axis=1)
+        # A continuation counts for the longest answer that it starts with.
+        own = np.zeros(task.survey.scale.size)
+        for i in sorted(range(len(wholes)), key=lambda i: -len(wholes[i])):
+            own[i] = chances[i] - sum(own[j] for j, other in enumerate(wholes) if other[: len(wholes[i])] == wholes[i])
+        rows.append(own)
+    mass = np.sum(rows, axis=1)
+    return np.array(rows) / mass[:, None], mass
 
 
 @torch.inference_mode()

@@ -16,6 +16,7 @@ from cogbench.methods import METHODS
 from cogbench.methods.replies import final_answer
 from cogbench.prompting.questionnaire import Question
 from cogbench.spec.schema import ScaleSpec, Settings
+from cogbench.survey import Answers, Scale
 
 SPEC = load_task("cogapp_sample").spec
 scales = st.builds(lambda low, size: (low, low + size - 1), st.integers(-5, 1), st.integers(2, 11))
@@ -150,6 +151,6 @@ def test_cells_are_resampled_until_they_have_a_panel_for_five_rounds_at_most():
                 ["Rating: 2"] * valid[p.messages] + ["No."] * (sampling.replies - valid[p.messages]) for p in prompts
             ]
 
-    questions = [Question("1", "d", None, kind, panel_size=3) for kind in ("good", "poor", "mute")]
+    questions = [Question("1", "d", None, kind, 3, Answers(Scale(1, 5))) for kind in ("good", "poor", "mute")]
     estimates = method("sampled", samples=4).on(Scripted()).predict(questions)
     assert [(one.valid, one.asked, one.values[1]) for one in estimates] == [(4, 4, 4), (3, 12, 3), (0, 20, 0)]

@@ -1,12 +1,12 @@
 """Two ways to read the answers' probabilities from a chat server's log-probabilities."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from cogbench.engines.interface import CannotScore, Logprobs, ReplyRequest
+from cogbench.engines.interface import CannotScore, Logprobs, Parse, ReplyRequest
 from cogbench.engines.prefixes import shared_length
 from cogbench.engines.queries import TokenPath, without_longer_answers
 from cogbench.engines.server import dialects
@@ -55,8 +55,8 @@ class FreeReply:
     """
 
     server: ServerSampler
-    answers: Sequence[str]
-    parse: Callable[[str], int | None]
+    answers: tuple[str, ...]
+    parse: Parse
     name = "top log-probabilities at the reply's rating"
 
     def __post_init__(self) -> None:
@@ -83,13 +83,13 @@ class FreeReply:
     def _rating_token(self, tokens: Sequence[Token]) -> Token | None:
         """The token that decides: with another answer in its place, the reply gives that one."""
         texts = [token["token"] for token in tokens]
-        if (given := self.parse("".join(texts))) is None:
+        if (given := self.parse("".join(texts), self.answers)) is None:
             return None
         other = 0 if given else 1
         for i, text in reversed(list(enumerate(texts))):
             if self._answer(text) == given:
                 swapped = [*texts[:i], text.replace(text.strip(), self.answers[other]), *texts[i + 1 :]]
-                if self.parse("".join(swapped)) == other:
+                if self.parse("".join(swapped), self.answers) == other:
                     return tokens[i]
         return None
 
@@ -107,6 +107,8 @@ class OpenedReply:
         self._paths = [tuple(whole[len(start) :]) for whole in wholes]
         stems = sorted({path[:length] for path in self._paths for length in range(len(path))}, reverse=True)
         self._texts = {stem: self._decode([*start, *stem]).lstrip() for stem in stems}
+        if any("\N{REPLACEMENT CHARACTER}" in text for text in self._texts.values()):
+            raise Refused("the tokenizer splits a letter of an answer, and half a letter cannot be sent")
         # A server may close the opened turn, and a template may write it unlike the start of a new one.
         unopened = server.ask(replace(probe, max_tokens=1), {}, may_be_blank=True)
         added = _prompt_length(self._ask(probe, ())) - _prompt_length(unopened)
@@ -145,7 +147,8 @@ class OpenedReply:
         more = GREEDY | {"top_logprobs": self.top_tokens, "logit_bias": {str(forced): 100}}
         if self._is_vllm:
             more |= {"continue_final_message": True, "add_generation_prompt": False, "return_tokens_as_token_ids": True}
-            more |= {"logprob_token_ids": sorted({step for path in self._paths for step in path})}
+            near = (path[len(written) : len(stem) + 1] for path in self._paths if path[: len(written)] == written)
+            more |= {"logprob_token_ids": sorted({step for steps in near for step in steps})}
         messages = [*request.content, {"role": "assistant", "content": self._texts[written]}]
         return self._server.ask(
             replace(request, content=messages, max_tokens=1 + ends_in_space), more, may_be_blank=True
