@@ -22,6 +22,7 @@ from cogbench.tables.values import folded
 from cogbench.tables.wanted import Wanted
 
 SEPARATORS = ",;\t|"
+_NO_SEPARATOR = "\x1f"
 HEADER_SEARCH_ROWS = 50
 
 
@@ -44,9 +45,12 @@ def read_delimited(file: TableFile, table: TableSource, wanted: Wanted) -> Rows:
                     f"{file}, row {number + 1}: a quote mark is out of place ({error}). {cure}"
                 ) from None
 
-    def fit(separator: str) -> tuple[int, int]:
+    def first_rows(separator: str) -> list[Row]:
         with closing(rows(separator, strict=False)) as all_rows:
-            head = list(islice(all_rows, HEADER_SEARCH_ROWS))
+            return list(islice(all_rows, HEADER_SEARCH_ROWS))
+
+    def fit(separator: str) -> tuple[int, int]:
+        head = first_rows(separator)
         if wanted.required:
             return max(map(wanted.fit, head), default=(0, 0))
         # With no name to look for, the right separator is the one that gives most rows the same width.
@@ -54,6 +58,8 @@ def read_delimited(file: TableFile, table: TableSource, wanted: Wanted) -> Rows:
         return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
     separator = max(SEPARATORS, key=fit)
+    if wanted.line_by_line and _is_one_column(first_rows(separator), wanted):
+        separator = _NO_SEPARATOR
     read = to_rows(rows(separator, strict=True), str(file), wanted, ragged=False)
     frame = read.frame
     # A text that starts with a quote mark swallows the rows up to the next one. Real texts hold no tabs.
@@ -64,6 +70,12 @@ def read_delimited(file: TableFile, table: TableSource, wanted: Wanted) -> Rows:
                 + cure
             )
     return read
+
+
+def _is_one_column(head: list[Row], wanted: Wanted) -> bool:
+    """If every row has more fields than the header, they may be R's row names, and not commas in the texts."""
+    widths = [len(row) for row in head[header_position(head, wanted) :] if row] if head else []
+    return widths[:1] == [1] and 1 in widths[1:]
 
 
 def to_rows(rows: Iterable[Row], source: str, wanted: Wanted, *, ragged: bool) -> Rows:
@@ -110,7 +122,7 @@ def to_rows(rows: Iterable[Row], source: str, wanted: Wanted, *, ragged: bool) -
             check_limit(source, "rows or more", len(numbers), MAX_ROWS)
     columns = {name: fields[offset :: len(picks)] for offset, name in enumerate(positions)}
     frame = pd.DataFrame(columns, index=numbers, dtype=object)
-    if wanted.keeps_empty_lines and named == 1:
+    if wanted.line_by_line and named == 1:
         frame = frame.reindex(range(head[start + len(extra_headers)][0] + 1, last_number + 1), fill_value="")
     wordings = dict(enumerate(extra_headers[0] if extra_headers else ()))
     return Rows(

@@ -18,7 +18,7 @@ class Wanted:
         known_words: answers that the caller knows by their words alone, whatever their codes.
         wide: how the answers are spread over columns, if they are.
         everything: read the other columns too, under their own names.
-        keeps_empty_lines: in a table of one column, take an empty line for a row with an empty value.
+        line_by_line: in a table of one column, each line is a value, even if it is empty or has a comma.
     """
 
     required: Sequence[str]
@@ -27,7 +27,7 @@ class Wanted:
     known_words: Collection[str] = ()
     wide: Wide | None = None
     everything: bool = False
-    keeps_empty_lines: bool = False
+    line_by_line: bool = False
 
     def lacking(self, row: Row) -> list[str]:
         """The required columns that a header does not have."""

@@ -32,7 +32,7 @@ class _EveryColumn(Wanted):
 
 def read_whole(table: TableSource, wanted: Sequence[str], optional: Sequence[str] = ()) -> tuple[Rows, pd.DataFrame]:
     """The rows with the columns that are asked for, and every column, with its own name and its values' own types."""
-    rows = read_rows(table, _EveryColumn(wanted, optional, everything=True, keeps_empty_lines=True))
+    rows = read_rows(table, _EveryColumn(wanted, optional, everything=True, line_by_line=True))
     if (stored := _stored_values(table)) is not None:
         return rows, stored.iloc[row_places(rows) - 1].reset_index(drop=True)
     columns: dict[str, pd.Series] = {}

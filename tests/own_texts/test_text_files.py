@@ -95,9 +95,12 @@ def test_a_table_of_one_column_keeps_its_empty_texts(tmp_path_factory, texts):
     assert read_whole(TableSource(file=path), ["text"])[0]["text"].tolist() == texts
 
 
-def test_an_empty_line_between_texts_is_an_empty_text(predict):
-    Path("texts.csv").write_text("text\n\na\n\nb\n\n\n")
-    assert printed(predict("texts.csv", "--wide"))["text"].tolist() == ["", "a", "", "b"]
+def test_in_a_table_of_one_column_each_line_is_a_text(predict):
+    Path("texts.csv").write_text("text\n\na\n\nb, a; b\n\n\n")
+    assert printed(predict("texts.csv", "--wide"))["text"].tolist() == ["", "a", "", "b, a; b"]
+    Path("texts.csv").write_text("text\n1,a\n2,b\n")
+    with pytest.raises(SystemExit, match="has 2 cells, and the header has 1"):
+        predict("texts.csv")
 
 
 @pytest.mark.parametrize("change", [{"by_hand": 1}, {"age": 99}])
