@@ -12,6 +12,7 @@ from cogbench.tables.values import BLANKS, folded
 from cogbench.text_tables import text_table
 
 ERRORS_FILE = BUILTIN_FOLDER / "errors.csv"
+CORPORA = {"EnVent": "cogapp_envent", "FGE": "cogapp_fge", "CovidET": "cogapp_covidet"}
 _SPREAD = "A standard deviation (sd) is the predicted disagreement between people. It is not the model's error."
 
 
@@ -36,14 +37,13 @@ def about_the_model(dimensions: Sequence[str], *, is_builtin: bool) -> list[str]
     if not is_builtin:
         return [_SPREAD, "To measure that error, run the model with lm_eval on a task that people have rated."]
     errors = pd.read_csv(ERRORS_FILE).pivot(index="dimension", columns="corpus", values="mae").loc[list(dimensions)]
-    corpora = ["EnVent", "FGE", "CovidET"]
     rows = (
-        [name, *("" if pd.isna(one) else f"{one:.2f}" for one in own)] for name, *own in errors[corpora].itertuples()
+        [name, *("" if pd.isna(one) else f"{one:.2f}" for one in own)] for name, *own in errors[[*CORPORA]].itertuples()
     )
     return [
         _SPREAD,
         "This is the model's error: how far its mean was from the readers' mean, on average, on the scale of 1 to 5.",
-        text_table(["dimension", *corpora], rows),
+        text_table(["dimension", *CORPORA], rows),
         "builtin knows only English. It learnt from short accounts of events (EnVent), and is weaker on other texts, "
         "such as those of FGE and CovidET.",
         f"Its model card is {BUILTIN_FOLDER / 'README.md'}.",
