@@ -57,11 +57,13 @@ class Bench:
     def best_batch_size(self, work: Callable[[], Any], sizes: tuple[int, ...]) -> int | str:
         return min((1, "auto") if self.is_vllm else sizes, key=lambda size: self.stock(work, size)[0])
 
-    def loglikelihood(self, questions: list[Question]) -> np.ndarray:
+    def loglikelihood(self, questions: list[Question], opening: str = "Rating:") -> np.ndarray:
         render = self.lm.apply_chat_template if self.lm.tokenizer.chat_template else plain_text
-        contexts = [render(question.messages) + "Rating:" for question in questions]
-        requests = [Instance("loglikelihood", {}, (text, f" {k}"), 0) for text in contexts for k in range(1, 6)]
-        return softmax(np.array(self.lm.loglikelihood(requests, disable_tqdm=True))[:, 0].reshape(-1, 5), axis=1)
+        contexts = [render(question.messages) + opening for question in questions]
+        answers = questions[0].answers.spellings
+        requests = [Instance("loglikelihood", {}, (text, f" {answer}"), 0) for text in contexts for answer in answers]
+        logprobs = np.array(self.lm.loglikelihood(requests, disable_tqdm=True))[:, 0]
+        return softmax(logprobs.reshape(-1, len(answers)), axis=1)
 
     def generate(self, questions: list[Question], tokens: int) -> list[str]:
         """What `repeats: 30` sends."""
@@ -74,8 +76,9 @@ class Bench:
         """cogbench's time covers rendering and tokenizing."""
         task, chosen, questions = self.spread(name, situations * self.scale)
         ours, predictions = self.seconds(partial(run_on, task, warmed_up(task, self.backend()), chosen))
-        batch_size = self.best_batch_size(partial(self.loglikelihood, questions[: 8 * self.scale]), self.batch_sizes)
-        stock, expected = self.stock(partial(self.loglikelihood, questions), batch_size)
+        loglikelihood = partial(self.loglikelihood, opening=f"{task.spec.rating_label}:")
+        batch_size = self.best_batch_size(partial(loglikelihood, questions[: 8 * self.scale]), self.batch_sizes)
+        stock, expected = self.stock(partial(loglikelihood, questions), batch_size)
         self.largest_gap = max(self.largest_gap, abs(predictions.values - expected).max())
         self.rows.append(
             row(title or f"{name}, exact", len(questions), f"`loglikelihood`, batch {batch_size}", stock, ours)
@@ -114,6 +117,7 @@ def table(bench: Bench) -> list[str]:
     if not bench.is_vllm:
         bench.exact("cogapp_envent_demo_traits", 1)
         bench.exact("cogapp_covidet", 8)
+        bench.exact("cogapp_envent_emotion", 100)
     bench.sampled()
     return [*HEADER, *bench.rows, f"\nThe exact rows' probabilities agree with stock to {bench.largest_gap:.0e}."]
 
