@@ -2,7 +2,7 @@
 
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 from pydantic import Field, model_validator
@@ -12,6 +12,7 @@ from cogbench.errors import CogbenchError, excerpt, suggestion
 from cogbench.resources import TASK_CONFIGS
 from cogbench.spec.loading import YAML_SUFFIXES, find_task, load_spec
 from cogbench.spec.schema import TableSource, YamlKeys
+from cogbench.spec.sources import TableOption
 from cogbench.spec.yaml_files import builtin_files, read_yaml
 from cogbench.survey import Survey
 from cogbench.tables.reading import checked_ids, read_lines, read_texts
@@ -55,7 +56,9 @@ class _Layout(TableSource):
 
     yaml_key = "corpus"
 
-    def option(self, name: Literal["encoding", "sheet", "quoted"]) -> str:
+    def option(self, name: TableOption) -> str:
+        if name in ("member", "records"):
+            return f"{super().option(name)}, in a recipe"
         return f"--{'no-' * (name == 'quoted')}{name} (in a recipe, {super().option(name)})"
 
 

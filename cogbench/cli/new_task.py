@@ -2,25 +2,35 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import yaml
 
 from cogbench.cli.doubts import doubts
+from cogbench.cli.kinds import kinds_of_question
 from cogbench.corpora.surveys import read_survey
-from cogbench.corpora.wording import known_statement
+from cogbench.drafting.draft import Given, draft_task
+from cogbench.drafting.options import ANCHORS, labelled_scale
 from cogbench.errors import CogbenchError, listing
+from cogbench.files import write_text
 from cogbench.spec.loading import TASK_CLASS, YAML_SUFFIXES, MergedYaml, yaml_named
-from cogbench.spec.schema import PLACEHOLDER
+from cogbench.spec.schema import PLACEHOLDER, TaskSpec
 from cogbench.spec.yaml_files import builtin_files
+from cogbench.tables.writing import to_csv
 
 _SCALE = re.compile(r"\s*([-+]?\d+)\s*(?:[-:\N{EN DASH}]|to|\.\.)\s*([-+]?\d+)\s*")
 _COMMENTS = {
     "ratings": "Paths start at this file's folder.",
     "columns": "If people rated several texts each, add `rater: COLUMN`, or the intervals will be too narrow.",
+    "keep_raters": "Only raters who meet these conditions count, in whichever of their rows the value stands.",
+    "keep": "Only rows that meet these conditions count. `cogbench validate` says what each one removes.",
     "scale": "`low` and `high` are the words that the model is given for the two ends.",
     "dimensions": "Use your questionnaire's wording. Add `reverse: true` where the answers run the other way.",
+    "template": "A prompt for any study. Without this key, the model is asked to take the writer's view.",
     "method": "exact, sampled, reasoned, avgconf, pairrank or verbalized.",
     "metadata": "Raise the version with any change that moves the scores.",
 }
@@ -30,6 +40,10 @@ _OPTIONS = {
     "`texts.encoding`": "--texts-encoding",
     "`ratings.sheet`": "--sheet",
     "`texts.sheet`": "--texts-sheet",
+    "`ratings.member`": "--member",
+    "`ratings.records`": "--records",
+    "`ratings.wide`": "--wide",
+    "`bins`": "--bins",
     "`scale.labels`": "--labels",
     "`missing`": "--missing",
 }
@@ -40,71 +54,49 @@ class _Quoted(str):
 
 
 class _Dumper(yaml.SafeDumper):
-    pass
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
 
 
 _Dumper.add_representer(_Quoted, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, style='"'))
+_Dumper.add_representer(list, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True))
 
 
-def write_task(
-    name: str,
-    tables: dict[str, dict[str, str]],
-    columns: dict[str, str | None],
-    dimensions: str,
-    scale: str,
-    labels: str | None,
-    missing: str | None,
-    check: bool,
-) -> str:
+def write_task(name: str, given: Given, check: bool) -> str:
     """Returns what to tell the user."""
     suffix = Path(name).suffix if Path(name).suffix.lower() in YAML_SUFFIXES else ""
     name = name.removesuffix(suffix)
-    path = Path(f"{name}.yaml")
+    path, texts_path = Path(f"{name}.yaml"), Path(f"{name}_texts.csv")
     if not re.fullmatch(r"\w[\w.-]*", name) or name in builtin_files():
         raise CogbenchError(f"{name!r} cannot name a task. Use letters, digits and underscores, and no built-in name.")
     if existing := path if path.exists() else yaml_named(Path(name)):
         raise CogbenchError(f"{existing} exists already. Choose another name, or delete the file.")
-    statements = {dimension: known_statement(dimension) or PLACEHOLDER for dimension in _split(dimensions)}
-    sections = {
-        **tables,
-        "columns": {key: column for key, column in columns.items() if column},
-        "scale": _scale(scale, labels),
-        **({"missing": _split(missing)} if missing else {}),
-        "dimensions": {dimension: {"statement": _Quoted(statement)} for dimension, statement in statements.items()},
-        "method": "exact",
-        "metadata": {"version": 1},
-    }
-    spec = MergedYaml.of({"task": name, "class": TASK_CLASS, **sections}, path).to_spec()
+    with _in_terms_of_options("Nothing was written. See --help."):
+        draft = draft_task(given)
+    keys, report = draft.keys, []
+    if draft.texts:
+        if texts_path.exists():
+            raise CogbenchError(f"{texts_path} exists already. Give it as --texts, or delete it.")
+        write_text(texts_path, to_csv(pd.DataFrame(draft.texts.items(), columns=[keys["columns"]["id"], "text"])))
+        keys = {"ratings": keys["ratings"], "texts": {"file": str(texts_path)}} | keys
+        report.append(f"Wrote {texts_path}, from the questions' wordings. Check that each text is whole.")
     try:
-        survey = read_survey(spec, offline=True) if check else None
-    except CogbenchError as error:
-        problem = re.sub("`[^`]+`", lambda key: _OPTIONS.get(key[0], key[0]), str(error))
-        raise CogbenchError(
-            f"{problem}\nNothing was written. See --help, or add --no-check to write {path} and set its keys."
-        ) from None
-
-    text = f"task: {json.dumps(name, ensure_ascii=False)}\nclass: !function {TASK_CLASS}\n"
-    for key, value in sections.items():
-        text += f"\n# {_COMMENTS[key]}\n" if key in _COMMENTS else ""
-        text += yaml.dump({key: value}, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
-    try:
-        path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise CogbenchError(f"Cannot write {path} ({error.strerror}). Run this in another folder.") from None
-
-    unfilled = [dimension for dimension, statement in statements.items() if statement == PLACEHOLDER]
+        spec = MergedYaml.of({"task": name, "class": TASK_CLASS, **keys}, path).to_spec()
+        with _in_terms_of_options(
+            f"Nothing was written. See --help, or add --no-check to write {path} and set its keys."
+        ):
+            report += _described(spec, given) if check else []
+        write_text(path, _as_yaml(name, keys))
+    except CogbenchError:
+        if draft.texts:
+            texts_path.unlink()
+        raise
+    unfilled = [dimension for dimension, own in keys["dimensions"].items() if own["statement"] == PLACEHOLDER]
     return "\n".join(
         [
             f"Wrote {path}." + " lm-eval finds only files that end in .yaml." * (suffix.lower() not in ("", ".yaml")),
-            *(
-                [
-                    f"Situations: {len(survey.situations):,}. Ratings: {survey.counts.sum():,}.",
-                    *survey.notes,
-                    *doubts(spec, survey),
-                ]
-                if survey
-                else []
-            ),
+            *report,
+            *draft.remarks,
             *([f'Replace "{PLACEHOLDER}" in it with the statement for: {listing(unfilled)}.'] if unfilled else []),
             f"Then: cogbench validate {path}",
             f"And:  lm_eval --include_path . --tasks {name} --model hf --model_args pretrained=MODEL",
@@ -112,20 +104,54 @@ def write_task(
     )
 
 
-def _split(names: str) -> list[str]:
-    return [name.strip() for name in names.split(",") if name.strip()]
+@contextmanager
+def _in_terms_of_options(ending: str) -> Iterator[None]:
+    try:
+        yield
+    except CogbenchError as error:
+        problem = re.sub("`[^`]+`", lambda key: _OPTIONS.get(key[0], key[0]), str(error))
+        raise CogbenchError(f"{problem}\n{ending}") from None
 
 
-def table_keys(file: Path, encoding: str, sheet: str | None) -> dict[str, str]:
+def _described(spec: TaskSpec, given: Given) -> list[str]:
+    survey = read_survey(spec, offline=True)
+    raters = f" Raters: {survey.responses['rater'].nunique():,}." * survey.named_raters
+    lines = [f"Situations: {len(survey.situations):,}.{raters} Ratings: {survey.counts.sum():,}.", *survey.notes]
+    lines += kinds_of_question(spec, survey)
+    scales = [own.scale for own in spec.dimension_specs.values() if own.scale and not own.scale.answer_in_words]
+    if not given.scale and scales:
+        lines.append("The scales are guessed from the answers. Check their ends and words against your questionnaire.")
+    return [*lines, *doubts(spec, survey)]
+
+
+def _as_yaml(name: str, keys: dict[str, Any]) -> str:
+    quoted = {name: own | {"statement": _Quoted(own["statement"])} for name, own in keys["dimensions"].items()}
+    text = f"task: {json.dumps(name, ensure_ascii=False)}\nclass: !function {TASK_CLASS}\n"
+    for key, value in (keys | {"dimensions": quoted}).items():
+        is_said = key in _COMMENTS and not (key == "columns" and "rater" in value)
+        text += f"\n# {_COMMENTS[key]}\n" if is_said else ""
+        text += yaml.dump({key: value}, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
+    return text
+
+
+def split_names(names: str | None) -> list[str]:
+    return [name.strip() for name in (names or "").split(",") if name.strip()]
+
+
+def table_keys(file: Path, encoding: str = "utf-8", **others: str | None) -> dict[str, Any]:
     """A path inside the current folder is written relative, so that the folder can be moved or shared."""
     if file.is_absolute() and file.is_relative_to(Path.cwd()):
         file = file.relative_to(Path.cwd())
-    keys = {"file": file.as_posix(), "encoding": None if encoding == "utf-8" else encoding, "sheet": sheet}
+    keys = {"file": file.as_posix(), "encoding": None if encoding == "utf-8" else encoding, **others}
     return {key: value for key, value in keys.items() if value}
 
 
-def _scale(scale: str, labels: str | None) -> dict[str, Any]:
+def scale_keys(scale: str | None, labels: list[str], bins: int | None) -> dict[str, Any] | None:
+    if not scale:
+        if bins:
+            raise CogbenchError("--bins cuts up the range of --scale. Give that too, such as --scale 0-100.")
+        return labelled_scale(labels) if labels else None
     if not (match := _SCALE.fullmatch(scale)):
         raise CogbenchError(f"--scale takes the lowest and the highest rating, such as 1-7 or -3..3, not {scale!r}.")
-    words = {"labels": _split(labels)} if labels else {"low": "Not at all", "high": "Extremely"}
-    return {"min": int(match[1]), "max": int(match[2]), **words}
+    words = {"labels": labels} if labels else ANCHORS
+    return {"min": int(match[1]), "max": int(match[2]), **({"bins": bins} if bins else {}), **words}

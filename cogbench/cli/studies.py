@@ -81,39 +81,80 @@ def fetch(
 @app.command("new-task")
 def new_task(
     name: Annotated[str, typer.Argument(help="The task's name. NAME.yaml is written to the current folder.")],
-    data: Annotated[Path, typer.Option(help="The ratings: CSV, TSV, xlsx, JSON Lines or Parquet.")],
-    id_: Annotated[str, typer.Option("--id", help="The column of situation ids.")],
-    text: Annotated[str, typer.Option(help="The column of texts.")],
-    dimensions: Annotated[str, typer.Option(help="The columns of ratings, or the dimensions' names: A,B.")],
-    scale: Annotated[str, typer.Option(help="The lowest and the highest rating, such as 1-7.")],
+    data: Annotated[
+        Path,
+        typer.Option(
+            help="The ratings: CSV, TSV, xlsx, JSON, Parquet, SPSS, Stata or a zip. 'DIR/*.csv' reads several."
+        ),
+    ],
+    texts: Annotated[Path | None, typer.Option(help="A second table that holds the texts.")] = None,
+    id_: Annotated[str | None, typer.Option("--id", help="The column of situation ids.")] = None,
+    text: Annotated[str | None, typer.Option(help="The column of texts.")] = None,
     rater: Annotated[
         str | None, typer.Option(help="The column of rater ids. Intervals need it if people rated several texts each.")
     ] = None,
-    labels: Annotated[
-        str | None, typer.Option(help="For answers in words: every label, lowest first, with commas.")
+    dimensions: Annotated[
+        str | None, typer.Option(help="The columns of ratings, or the dimensions' names: A,B.")
     ] = None,
-    texts: Annotated[Path | None, typer.Option(help="A second table that holds the texts.")] = None,
+    scale: Annotated[str | None, typer.Option(help="The lowest and the highest rating, such as 1-7.")] = None,
+    labels: Annotated[
+        str | None,
+        typer.Option(help="For an ordered scale in words: every label, lowest first. For no order, see --choices."),
+    ] = None,
+    bins: Annotated[int | None, typer.Option(help="For a slider: how many bins to cut --scale into.")] = None,
+    choices: Annotated[
+        str | None, typer.Option(help="The dimensions whose options have no order, such as emotions: A,B.")
+    ] = None,
+    missing: Annotated[str | None, typer.Option(help="Answers that mean no rating: --missing=-99,skipped.")] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(help="Use only rows with COLUMN=VALUE, or with !=, >= or <=. Repeat it for more."),
+    ] = None,
+    wide: Annotated[
+        str | None, typer.Option(help="With columns for each situation: their pattern, such as '{id}_{question}'.")
+    ] = None,
     dimension_column: Annotated[
         str | None, typer.Option(help="With one row per rating: the dimension's column.")
     ] = None,
     rating_column: Annotated[str | None, typer.Option(help="With one row per rating: the rating's column.")] = None,
-    missing: Annotated[str | None, typer.Option(help="Answers that mean no rating: --missing=-99,skipped.")] = None,
+    raters: Annotated[Path | None, typer.Option(help="A table with a row for each rater, for --profile.")] = None,
+    profile: Annotated[str | None, typer.Option(help="The columns that describe each rater: age,gender.")] = None,
+    member: Annotated[str | None, typer.Option(help="The file inside a zip that holds several.")] = None,
+    records: Annotated[
+        str | None, typer.Option(help="The path to the rows of nested JSON, such as data.items.")
+    ] = None,
     encoding: Annotated[str, typer.Option(help="The encoding of --data, such as cp1252.")] = "utf-8",
     texts_encoding: Annotated[str, typer.Option(help="The encoding of --texts.")] = "utf-8",
     sheet: Annotated[str | None, typer.Option(help="The sheet of --data, if several could be meant.")] = None,
     texts_sheet: Annotated[str | None, typer.Option(help="The sheet of --texts.")] = None,
     check: Annotated[bool, typer.Option(help="Read the table first, and write nothing if it does not fit.")] = True,
 ) -> None:
-    """Write a task file for your own ratings."""
-    from cogbench.cli.new_task import table_keys, write_task
+    """Write a task file for your own ratings.
 
-    columns = {"id": id_, "text": text, "rater": rater, "dimension": dimension_column, "rating": rating_column}
-    tables = {"ratings": table_keys(data, encoding, sheet)}
+    Only --data is needed for the usual exports: whatever you leave out is worked out from the file, and shown.
+    """
+    from cogbench.cli.new_task import scale_keys, split_names, table_keys, write_task
+    from cogbench.drafting.checks import parsed_filters
+    from cogbench.drafting.draft import Given
+
+    tables = {"ratings": table_keys(data, encoding, member=member, sheet=sheet, records=records, wide=wide)}
     if texts:
-        tables["texts"] = table_keys(texts, texts_encoding, texts_sheet)
+        tables["texts"] = table_keys(texts, texts_encoding, sheet=texts_sheet)
     elif texts_sheet or texts_encoding != "utf-8":
         raise CogbenchError("--texts-encoding and --texts-sheet describe the file of --texts. Name that file too.")
-    print(write_task(name, tables, columns, dimensions, scale, labels, missing, check))
+    if raters:
+        tables["raters"] = table_keys(raters)
+    columns = {"id": id_, "text": text, "rater": rater, "dimension": dimension_column, "rating": rating_column}
+    given = Given(
+        tables,
+        {key: value for key, value in {**columns, "profile": split_names(profile)}.items() if value},
+        split_names(dimensions),
+        scale_keys(scale, split_names(labels), bins),
+        split_names(choices),
+        split_names(missing),
+        parsed_filters(keep or []),
+    )
+    print(write_task(name, given, check))
 
 
 @app.command()

@@ -5,9 +5,9 @@ from pathlib import Path
 from cogbench.annotation.agreement import krippendorff_alpha
 from cogbench.cli.display import show_prompt, show_table
 from cogbench.cli.doubts import doubts
+from cogbench.cli.kinds import kinds_of_question
 from cogbench.errors import CogbenchError, listing
 from cogbench.scoring.baselines import BASELINES
-from cogbench.scoring.metrics import METRICS
 from cogbench.scoring.panel_metrics import moments
 from cogbench.spec.loading import find_task, group_members, yaml_named
 from cogbench.spec.yaml_files import builtin_files
@@ -37,6 +37,7 @@ def validate_task(name: str, groups: tuple[Path, ...] = ()) -> None:
         _show_baselines(task)
     else:
         print(f"{len(task.survey.situations):,} texts and no ratings. To rate them: cogbench predict MODEL {name}")
+    print("", *kinds_of_question(task.spec, task.survey), sep="\n")
     print(f"\nThe first of {count:,} prompts (method: {task.spec.method}):\n")
     show_prompt(example)
     # A built-in corpus is as its authors published it, and a user can do nothing about that.
@@ -48,11 +49,9 @@ def validate_task(name: str, groups: tuple[Path, ...] = ()) -> None:
 
 def _show_baselines(task: Task) -> None:
     scores = {baseline: task.score(task.baseline(baseline)) for baseline in BASELINES}
-    metrics = [name for name in METRICS if scores["prior"][name] is not None]
+    metrics = scores["prior"].metrics
     print()
-    show_table(
-        ["baseline", *metrics], ([key, *(figure(row[metric]) for metric in metrics)] for key, row in scores.items())
-    )
+    show_table(["baseline", *scores], ([name, *(figure(own[name]) for own in scores.values())] for name in metrics))
 
 
 def _name_warnings(path: Path) -> list[str]:
@@ -64,8 +63,9 @@ def _name_warnings(path: Path) -> list[str]:
 def _show_statistics(survey: Survey) -> None:
     panels = survey.counts.sum(axis=2)[survey.rated]
     raters = f"{panels.min()}" if panels.min() == panels.max() else f"{panels.min()} to {panels.max()}"
+    scale = f", scale {survey.scale}" if survey.is_one_scale else ""
     print(
-        f"{len(survey.situations):,} situations, {len(survey.dimensions):,} dimensions, scale {survey.scale}.\n"
+        f"{len(survey.situations):,} situations, {len(survey.dimensions):,} dimensions{scale}.\n"
         f"{panels.sum():,} ratings in {len(panels):,} of {survey.rated.size:,} cells, with {raters} raters a cell.",
         *survey.notes,
         "",
@@ -73,10 +73,10 @@ def _show_statistics(survey: Survey) -> None:
     )
     for name, values in survey.profiles.items():
         print(f"Profile {name}: {listing((value or '(unknown)' for value in values.value_counts().index), 8)}")
-    ratings, rows = list(survey.scale.ratings), []
-    for name, counts in zip(survey.dimension_names, survey.counts.swapaxes(0, 1), strict=True):
-        pooled = counts.sum(axis=0)
+    rows = []
+    for one, own_scale, counts in zip(survey.dimensions, survey.scales, survey.counts.swapaxes(0, 1), strict=True):
+        ratings, pooled = list(own_scale.ratings), counts.sum(axis=0)[: own_scale.size]
         mean, variance = moments(pooled @ ratings, (pooled * ratings) @ ratings, pooled.sum())
-        alpha = krippendorff_alpha(counts)
-        rows.append([name, f"{pooled.sum():,}", f"{mean:.2f}", f"{abs(variance) ** 0.5:.2f}", figure(alpha)])
+        spread = [f"{mean:.2f}", f"{abs(variance) ** 0.5:.2f}"] if one.ordered else ["", ""]
+        rows.append([one.name, f"{pooled.sum():,}", *spread, figure(krippendorff_alpha(counts, one.ordered))])
     show_table(["dimension", "ratings", "mean", "sd", "agreement (Krippendorff's alpha)"], rows)

@@ -25,6 +25,12 @@ _NUMBERED_LABELS = (
 )
 
 
+def numbered_label(answer: str) -> tuple[str, str] | None:
+    """The number and the words of an answer that has both."""
+    match = next(filter(None, (form.fullmatch(answer) for form in _NUMBERED_LABELS)), None)
+    return (match["number"], match["words"].strip()) if match else None
+
+
 class AnswerKey:
     """Reads the answers of all dimensions.
 
@@ -125,10 +131,10 @@ class _Key:
     def point(self, answer: str) -> int:
         if (point := self._plain_point(answer, self.known)) != _UNKNOWN:
             return point
-        if not (numbered := next(filter(None, (form.fullmatch(answer) for form in _NUMBERED_LABELS)), None)):
+        if not (numbered := numbered_label(answer)):
             return _UNKNOWN
-        self.words_of[answer] = numbered["words"].strip()
-        return self._plain_point(numbered["number"], self.known)
+        number, self.words_of[answer] = numbered
+        return self._plain_point(number, self.known)
 
     def is_option(self, answer: str) -> bool:
         """Whether this would be a rating, were it not listed in `missing`."""

@@ -23,7 +23,7 @@ def with_default_rater(spec: TaskSpec) -> TaskSpec:
     """Where the situations have columns of their own, a row is a rater."""
     assert spec.ratings
     columns, layout = spec.columns, spec.ratings.wide
-    if layout and not (columns.rater or columns.raters) and Wide(layout, ()).group_column == columns.id:
+    if layout and not (columns.rater or columns.raters):
         return spec.model_copy(update={"columns": columns.model_copy(update={"rater": ROW})})
     return spec
 
@@ -100,12 +100,8 @@ def _wanted(spec: TaskSpec, about_raters: list[str]) -> Wanted:
         *(column for own in dimensions.values() for column in own.where),
     ]
     required = [column for column in dict.fromkeys(named) if column]
-    wide = Wide(spec.ratings.wide, answers) if spec.ratings and spec.ratings.wide else None
-    if wide and (wide.group_column not in required or columns.id == columns.rater):
-        raise CogbenchError(
-            f"{spec.task}: `ratings.wide` makes the column {wide.group_column!r}. Name that as `columns.id`, "
-            "and give it another name than the raters' column has."
-        )
+    layout = spec.ratings and spec.ratings.wide
+    wide = Wide(layout, answers, (columns.id, columns.rater)) if layout else None
     words = [word for own in dimensions.values() for word in (*own.labels, *(own.choices or ()), *(own.missing or ()))]
     return Wanted(required, answers=answers, known_words=words, wide=wide)
 
@@ -176,21 +172,20 @@ def _raters_who_pass(rows: Rows, column: str, condition: Condition, spec: TaskSp
 def _filtered(rows: Rows, kept: NDArray[np.bool_], key: str, column: str, condition: Condition, spec: TaskSpec) -> Rows:
     """The `kept` rows, with a note of what the others held."""
     name, removed = f"`{key}` ({column} is {condition})", rows.where(~kept)
-    values = listing((value or "(empty)" for value in removed[column].unique()), 5)
+    # A rater's other rows go too, but the ones to look at are those that failed.
+    failed = removed.where(filled) if key == "keep_raters" and (filled := removed[column] != "").any() else removed
+    values = listing((value or "an empty cell" for value in failed[column].unique()), 5)
     if not kept.any():
         raise CogbenchError(f"{rows.source}: {name} removes every row. The column holds: {values}. Correct the filter.")
     note = f"{name} removes nothing."
     if not kept.all():
-        places = removed.frame.index.unique()
-        answers = sum(int((~is_blank(removed, one)).sum()) for one in _answer_columns(spec))
-        losses = [counted(answers, "answer")]
+        losses = []
         for noun, ids in {"rater": spec.columns.rater, "situation": spec.columns.id}.items():
-            before, after = ({*own.unique()} - {""} for own in (rows[ids], rows[ids][kept])) if ids else ({0}, {0})
-            losses += [f"{len(before - after):,} of {counted(len(before), noun)}"] * (before != after)
-        note = (
-            f"{name} removes {', '.join(losses)}. They are in {counted(len(places), 'row')}, which have {values}: "
-            f"{'; '.join(map(place_words, places[:5]))}{'; ...' * (len(places) > 5)}."
-        )
+            if ids and (lost := len((before := {*rows[ids].unique()} - {""}) - {*rows[ids][kept].unique()})):
+                losses.append(f"{lost:,} of {counted(len(before), noun)}")
+        answers = sum(int((~is_blank(removed, one)).sum()) for one in _answer_columns(spec))
+        places = listing(map(place_words, failed.frame.index.unique()), 5)
+        note = f"{name} removes {' and '.join([*losses, counted(answers, 'answer')])}. They have {values}, in {places}."
     result = rows.with_frame(rows.frame[kept], note)
     if absent := never_met(rows, column, condition):
         result = _warned(result, f"{name} lists {listing(map(repr, absent), 5)}, which no remaining row has.")

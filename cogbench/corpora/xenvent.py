@@ -43,6 +43,7 @@ def _mention(text: str, experiencer: dict[str, Any]) -> int | None:
     """Which occurrence of its words is meant, from 1, if there are several. The annotators marked it in the text."""
     words = re.escape(experiencer["text"].strip())
     ends = [match.end() for match in re.finditer(rf"(?<!\w){words}(?!\w)", text, re.IGNORECASE)]
-    if len(ends) < 2 or experiencer["begin"] < 0:
+    # Each "I" is the same person, and the writer has no place in the text.
+    if len(ends) < 2 or words == "I" or experiencer["begin"] < 0:
         return None
     return 1 + sum(end <= experiencer["begin"] for end in ends)

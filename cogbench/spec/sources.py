@@ -13,6 +13,8 @@ from cogbench.spec.keys import Words, YamlKeys
 VARIABLE_PART = re.compile(r"\{([^{}]+)\}")
 QUESTION = "{question}"
 
+TableOption = Literal["encoding", "sheet", "quoted", "member", "records"]
+
 
 class TableSource(YamlKeys):
     """Where a table lies: a `file`, a pinned `url` or a Hugging Face `dataset`."""
@@ -65,7 +67,7 @@ class TableSource(YamlKeys):
             raise ValueError("beside `url`, `file` is a name inside the data folder, such as study/ratings.csv")
         return self
 
-    def option(self, name: Literal["encoding", "sheet", "quoted", "member", "records"]) -> str | None:
+    def option(self, name: TableOption) -> str | None:
         """How the user sets one of these fields for this table, if they can."""
         if self.yaml_key:
             return f"`{self.yaml_key}.{name}{': false' * (name == 'quoted')}`"

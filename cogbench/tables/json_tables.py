@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from cogbench.errors import CogbenchError, excerpt, suggestion
+from cogbench.errors import CogbenchError, excerpt, listing, suggestion
 from cogbench.spec.sources import VARIABLE_PART, TableSource
+from cogbench.tables.headers import holders
 from cogbench.tables.inner_values import RepeatedKeyError, parse_json
 from cogbench.tables.limits import MAX_ROWS, check_limit
 from cogbench.tables.opening import TableFile, text_encoding
@@ -17,8 +18,11 @@ from cogbench.tables.values import to_text
 from cogbench.tables.wanted import Wanted
 from cogbench.tables.wide import question_of
 
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 # A field of the outermost object, where an inner one has the same name.
 _OUTER = "outer."
+# The column of what a key holds, where no field names it.
+_VALUE = "value"
 
 
 class Record(NamedTuple):
@@ -63,48 +67,54 @@ def _steps(table: TableSource) -> list[str]:
 def records_at(documents: dict[int | str, Any], table: TableSource, source: str) -> list[Record]:
     """Follow `records`. A name goes into that field, `{name}` goes into every key, and a list gives each item."""
     option = table.option("records") or "`records` in a task file"
-    reached: list[tuple[Record, Any]] = []
-    for place, document in documents.items():
-        reached += _items(Record(place, ()), document, "item")
-    name = "value"
+    reached = [pair for place, document in documents.items() for pair in _items(Record(place, ()), document, "item")]
+    name = _VALUE
     for step in _steps(table):
+        name = name if VARIABLE_PART.fullmatch(step) else step
         deeper: list[tuple[Record, Any]] = []
-        keyed = VARIABLE_PART.fullmatch(step)
-        name = name if keyed else step
         for record, value in reached:
-            if not isinstance(value, dict) or not (keyed or step in value):
-                advice = suggestion(step, value) if isinstance(value, dict) and value else ""
-                raise CogbenchError(
-                    f"{_located(source, record)} is not an object with {'keys' if keyed else repr(step)}, "
-                    f"as {option} says. {advice}"
-                )
-            if keyed:
-                for key, inner in value.items():
-                    own = Record(_inside(record, f"{keyed[1]} {excerpt(key)}"), (*record.levels, {keyed[1]: key}))
-                    deeper += _items(own, inner, "item")
-            elif value[step] is not None:
-                deeper += _items(Record(record.place, (*record.levels, value)), value[step], step)
+            deeper += _entered(record, value, step, source, option)
             check_limit(source, "rows or more", len(deeper), MAX_ROWS)
         # The field now stands for the one item, so that `annotations.id` is that item's id.
         reached = [(Record(record.place, (*record.levels, {name: value})), value) for record, value in deeper]
     for record, value in reached:
         if not table.records and not isinstance(value, dict):
             raise CogbenchError(f"{_located(source, record)} is not an object.")
-    if not table.records and len(reached) == 1 and is_keyed(reached[0][1]) and not table.explode:
-        raise CogbenchError(f'{source} is keyed, perhaps by id. To get a row for each key, set {option} to "{{id}}".')
+    if not table.records and "" in documents and _is_keyed(documents[""]) and not table.explode:
+        raise CogbenchError(
+            f"{source} is one object, with the keys {listing(documents[''], 5)}. If those are ids, set {option} to "
+            '"{id}". If one of them holds the rows, set it to that key.'
+        )
     return [
         Record(record.place or 1, (*record.levels, value) if isinstance(value, dict) else record.levels)
         for record, value in reached
     ]
 
 
-def is_keyed(value: Any) -> bool:
+def _entered(record: Record, value: Any, step: str, source: str, option: str) -> Iterator[tuple[Record, Any]]:
+    keyed, value = VARIABLE_PART.fullmatch(step), {} if value is None else value
+    if not isinstance(value, dict) or (value and not keyed and step not in value):
+        advice = suggestion(step, value) if isinstance(value, dict) else ""
+        raise CogbenchError(
+            f"{_located(source, record)} is not an object with {'keys' if keyed else repr(step)}, as {option} says. "
+            + advice
+        )
+    if keyed and value:
+        for key, inner in value.items():
+            own = Record(_inside(record, f"{keyed[1]} {excerpt(key)}"), (*record.levels, {keyed[1]: key}))
+            yield from _items(own, inner, "item")
+    else:
+        yield from _items(Record(record.place, (*record.levels, value)), value.get(step), step)
+
+
+def _is_keyed(value: Any) -> bool:
     return isinstance(value, dict) and bool(value) and all(isinstance(one, dict | list) for one in value.values())
 
 
 def _items(record: Record, value: Any, name: str) -> Iterator[tuple[Record, Any]]:
-    if not isinstance(value, list):
-        yield record, value
+    """An empty list still gives a row, so that a text without ratings is reported and not lost."""
+    if not isinstance(value, list) or not value:
+        yield record, None if value == [] else value
         return
     for number, item in enumerate(value, 1):
         yield from _items(Record(_inside(record, f"{name} {number}"), record.levels), item, "item")
@@ -124,8 +134,17 @@ def from_records(records: list[Record], source: str, wanted: Wanted, steps: Iter
     if not records:
         return Rows(source, pd.DataFrame())
     levels = {id(level): level for record in records for level in record.levels}
-    holding = {*steps, "value"} if steps else set()
-    names = list(dict.fromkeys(key for level in levels.values() for key in level))
+    holding = {*steps, _VALUE} if steps else set()
+    # The objects that hold the rows are columns only for a name such as `annotations.id`.
+    opened = {holder for name in (*wanted.required, *wanted.optional) for holder in holders(name)[1:]}
+    names = list(
+        dict.fromkeys(
+            key
+            for level in levels.values()
+            for key, value in level.items()
+            if key not in holding or key in opened or not isinstance(value, dict | list | None)
+        )
+    )
     outer = [name for name in (*wanted.required, *wanted.optional) if name.startswith(_OUTER) and name not in names]
     header = [*names, *(name for name in outer if name.removeprefix(_OUTER) in names)]
     columns = {}
@@ -137,6 +156,8 @@ def from_records(records: list[Record], source: str, wanted: Wanted, steps: Iter
             values = [_values(record, name) for record in records]
             if name not in holding and question_of(column) in (*wanted.required, *wanted.optional):
                 _refuse_clashes(records, values, name, source, steps)
+            if steps and wanted.is_answer(column):
+                _refuse_shared_answers(records, name, source)
         columns[column] = _texts([own[-1] if own else None for own in values])
     return Rows(source, pd.DataFrame(columns, index=[record.place for record in records], dtype=object))
 
@@ -157,8 +178,21 @@ def _refuse_clashes(
 ) -> None:
     for record, own in zip(records, values, strict=True):
         if len(own) > 1 and len(set(map(to_text, own))) > 1:
-            inner = next((step for step in reversed([*steps]) if not VARIABLE_PART.fullmatch(step)), "value")
+            inner = next((step for step in reversed([*steps]) if not VARIABLE_PART.fullmatch(step)), _VALUE)
             raise CogbenchError(
                 f"{_located(source, record)}: {name!r} is {excerpt(own[-1])} here, and {excerpt(own[0])} further out. "
                 f"Name the column `{inner}.{name}` for the inner one, or `{_OUTER}{name}` for the outermost."
             )
+
+
+def _refuse_shared_answers(records: list[Record], name: str, source: str) -> None:
+    """An answer in an outer object, such as a majority label, would count once for each row inside it."""
+    seen = set()
+    for record in records:
+        if owners := [id(level) for level in record.levels if name in level]:
+            if owners[-1] in seen:
+                raise CogbenchError(
+                    f"{_located(source, record)} has no {name!r} of its own, and the one further out would count as "
+                    "several raters' answer. Name a field of the rows, or correct `records`."
+                )
+            seen.add(owners[-1])

@@ -22,8 +22,9 @@ from cogbench.errors import CogbenchError, listing
 from cogbench.spec.sources import TableSource
 from cogbench.tables import qualtrics
 from cogbench.tables.grids import read_delimited
+from cogbench.tables.headers import holders
 from cogbench.tables.inner_values import exploded, with_fields
-from cogbench.tables.json_tables import Record, from_records, read_json
+from cogbench.tables.json_tables import JSON_SUFFIXES, Record, from_records, read_json
 from cogbench.tables.labelled import read_labelled
 from cogbench.tables.limits import MAX_ROWS, check_limit
 from cogbench.tables.opening import TableFile, table_files, text_encoding
@@ -75,6 +76,11 @@ def read_rows(table: TableSource, wanted: Wanted, *, offline: bool = False, read
     if wanted.wide:
         rows = wanted.wide.lengthened(rows)
     if table.explode:
+        if whole := [name for name in wanted.answers if set(holders(name)).isdisjoint(table.explode)]:
+            raise CogbenchError(
+                f"{rows.source}: {whole[0]!r} is not in `ratings.explode`, so its one answer would count as "
+                "several raters'. Add it there, or give it a task of its own."
+            )
         rows = exploded(with_fields(rows, table.explode), table.explode, table.separator)
     return _as_wanted(rows, wanted)
 
@@ -268,12 +274,8 @@ def _from_arrow(columns: dict[str, pa.ChunkedArray]) -> pd.DataFrame:
 
 
 _READERS: dict[str, Reader] = {
-    ".dta": read_labelled,
-    ".sav": read_labelled,
-    ".zsav": read_labelled,
-    ".json": read_json,
-    ".jsonl": read_json,
-    ".ndjson": read_json,
+    **dict.fromkeys(JSON_SUFFIXES, read_json),
+    **dict.fromkeys((".sav", ".zsav", ".dta"), read_labelled),
     ".parquet": _read_parquet,
     ".xlsx": read_workbook,
     ".xlsm": read_workbook,

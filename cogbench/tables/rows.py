@@ -39,6 +39,10 @@ class Rows:
     def __getitem__(self, column: str) -> pd.Series:
         return self.frame[column]
 
+    @property
+    def columns(self) -> list[str]:
+        return list(self.frame.columns)
+
     def place(self, position: int) -> str:
         place = place_words(self.frame.index[position])
         if self.told_apart_by and (part := self[self.told_apart_by].iloc[position]):

@@ -30,10 +30,16 @@ def question_of(column: str) -> str:
 
 @dataclass(frozen=True)
 class Wide:
-    """`layout` is a pattern such as `{story}_{question}`, or names each group's column for each question."""
+    """How questions are spread over columns.
+
+    Attributes:
+        layout: a pattern such as `{story}_{question}`, or each group's column for each question.
+        identifiers: the columns that say whose answer a row holds, and to what. One must vary between the groups.
+    """
 
     layout: str | Mapping[str, Mapping[str, str]]
     questions: Sequence[str]
+    identifiers: Sequence[str | None]
 
     @property
     def group_column(self) -> str:
@@ -55,6 +61,11 @@ class Wide:
             raise CogbenchError(
                 f"{header.source} has no column {self._name('...', absent[0])!r}. Correct `ratings.wide`, or the "
                 f"dimension's `column`. The last columns are: {listing(header.names[-8:])}."
+            )
+        if {self.group_column, *asked}.isdisjoint(self.identifiers) or len({*self.identifiers}) == 1:
+            raise CogbenchError(
+                f"{header.source}: `ratings.wide` makes the column {self.group_column!r}, which tells the groups of "
+                "columns apart. Name it as `columns.id`, and give the raters' column another name."
             )
         positions = {}
         for group, own in groups.items():
@@ -82,10 +93,10 @@ class Wide:
         answered = np.logical_or.reduce([grids[question] != "" for question in self.questions])
         kept = answered.copy()
         kept[~answered.any(axis=1), 0] = True
-        row, place = np.nonzero(kept)
+        row, group_of_row = np.nonzero(kept)
         columns = {name: rows[str(name)].to_numpy()[row] for name in rows.frame if _MARK not in str(name)}
         columns |= {question: grid[kept] for question, grid in grids.items()}
-        columns[self.group_column] = np.where(answered[kept], np.array(groups, dtype=object)[place], "")
+        columns[self.group_column] = np.where(answered[kept], np.array(groups, dtype=object)[group_of_row], "")
         notes = []
         if absent:
             notes.append(f"These columns are not there, so their cells have no ratings: {listing(absent, 6)}.")

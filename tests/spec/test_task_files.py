@@ -97,9 +97,8 @@ def test_new_task_marks_unknown_statements_and_never_overwrites(tmp_path, cli, m
     path.write_text(path.read_text().replace("FILL IN", "Es war anstrengend."))
     with pytest.raises(SystemExit, match="exists already"):
         cli(*command)
-    endings = [
-        prompt["messages"][1]["content"].splitlines()[-1] for prompt in json.loads(cli("prompts", path, "--json"))
-    ]
+    prompts = json.loads(cli("prompts", path, "--json"))
+    endings = [prompt["messages"][-1]["content"].splitlines()[-1] for prompt in prompts]
     assert endings == ["The event was sudden or abrupt.", "Es war anstrengend."] * 2
 
 

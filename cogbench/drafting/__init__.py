@@ -1,0 +1,1 @@
+"""From a study's export to a draft of its task file. Only `new-task` guesses, and it says what it guessed."""

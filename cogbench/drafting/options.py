@@ -1,0 +1,186 @@
+"""What kind of question a column's answers belong to."""
+
+import math
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from cogbench.corpora.answer_key import numbered_label
+from cogbench.spec.schema import MAX_CHOICES, MAX_SCALE_POINTS
+from cogbench.tables.values import BLANKS, canonical, folded, to_number
+
+Keys = dict[str, Any]
+
+ANCHORS = {"low": "Not at all", "high": "Extremely"}
+_SLIDER_BINS = 5
+_LONGEST_CHOICE_WORDS = 8
+# With fewer answers than this, an end of the scale may well be unused.
+_ENOUGH_FOR_ENDS = 100
+_NO_ANSWER = re.compile(r"-9+|(i )?(don't|do not) know|prefer not to (say|answer)|not applicable|no answer|skipped")
+
+
+def _two_sided(low: str, high: str, middles: list[str], steps: list[str]) -> list[list[str]]:
+    """Each step, such as "Strongly|Somewhat", runs from the end to the middle."""
+    scales = []
+    for step in steps:
+        sides = [[f"{word} {end}".strip().capitalize() for word in step.split("|")] for end in (low, high)]
+        scales += [[*sides[0], *filter(None, [middle]), *reversed(sides[1])] for middle in middles]
+    return scales
+
+
+def _one_sided(word: str) -> list[str]:
+    return [f"{step} {word}".strip() for step in ("Not at all", "Slightly", "Moderately", "Very", "Extremely")]
+
+
+_AGREEMENT_STEPS = ["Strongly|", "Strongly|Somewhat", "Strongly||Somewhat", "Strongly||Slightly"]
+_QUALITIES = {"likely": "unlikely", "pleasant": "unpleasant", "positive": "negative", "good": "bad", "fair": "unfair"}
+_QUALITIES |= {"satisfied": "dissatisfied", "easy": "difficult", "appropriate": "inappropriate"}
+_QUALITY_STEPS = ["Extremely|Somewhat", "Very|", "Very|Somewhat", "Extremely|Moderately|Slightly"]
+# The usual answers of survey tools, lowest first.
+_KNOWN_SCALES = [
+    *_two_sided("disagree", "agree", ["Neither agree nor disagree", "Neutral", "Neither", ""], _AGREEMENT_STEPS),
+    *(
+        scale
+        for high, low in _QUALITIES.items()
+        for scale in _two_sided(low, high, [f"Neither {high} nor {low}", "Neutral"], _QUALITY_STEPS)
+    ),
+    *map(_one_sided, ["", "important", "offensive", "likely", "confident"]),
+    ["Not at all", "A little", "Moderately", "Quite a bit", "Extremely"],
+    ["None at all", "A little", "A moderate amount", "A lot", "A great deal"],
+    ["Never", "Rarely", "Sometimes", "Often", "Always"],
+    ["Never", "Sometimes", "About half the time", "Most of the time", "Always"],
+    ["Definitely not", "Probably not", "Might or might not", "Probably yes", "Definitely yes"],
+    ["Low", "Medium", "High"],
+]
+_DEGREES = re.compile(r"\b(very|slightly|somewhat|extremely|moderately|strongly|not at all|(dis)?agree|a little)\b")
+
+
+@dataclass(frozen=True)
+class Answers:
+    """A question's distinct answers, how many there are in all, and the file's words for its codes."""
+
+    values: list[str]
+    count: int
+    value_labels: Mapping[str, str]
+
+    def without(self, missing: Collection[str]) -> "Answers":
+        absent = BLANKS | set(map(canonical, missing))
+        labels = {
+            code: word for code, word in self.value_labels.items() if absent.isdisjoint(map(canonical, (code, word)))
+        }
+        values = {canonical(value): value for value in self.values if canonical(value) not in absent}
+        return Answers(list(values.values()), self.count, labels)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether there are answers, and none is a list or an object."""
+        return bool(self.values) and not any(value.startswith(("{", "[")) for value in self.values)
+
+    @property
+    def non_answers(self) -> list[str]:
+        return [value for value in self.values if _NO_ANSWER.fullmatch(canonical(value))]
+
+    @property
+    def numbers(self) -> dict[float, str] | None:
+        """Each answer's number and its words, unless some answer has no number."""
+        codes = {word: code for code, word in self.value_labels.items()}
+        pairs = [
+            numbered_label(one) or (one if math.isfinite(to_number(one)) else codes.get(one, ""), "")
+            for one in self.values
+        ]
+        numbers = {to_number(code): word for code, word in self.value_labels.items()} | {
+            to_number(number): words or self.value_labels.get(number, "") for number, words in pairs
+        }
+        return numbers if numbers and all(map(math.isfinite, numbers)) else None
+
+
+def seems_ordered(words: Collection[str]) -> bool:
+    return 2 * sum(bool(_DEGREES.search(folded(word))) for word in words) >= len(words)
+
+
+def choices_of(answers: Answers) -> Keys:
+    """In the order of the file's codes, or else of the alphabet, which favours no option for a reason."""
+    return {"choices": list(dict.fromkeys([*answers.value_labels.values(), *sorted(answers.values, key=folded)]))}
+
+
+def options_of(questions: dict[str, Answers]) -> dict[str, Keys]:
+    """A dimension's keys for each question that has the answers of a scale, a slider or a choice."""
+    found = {name: keys for name, answers in questions.items() if (keys := _options(answers))}
+    scales = [keys["scale"] for keys in found.values() if isinstance(keys.get("scale"), dict)]
+    scales = sorted((one for one in scales if "bins" not in one), key=lambda one: one["min"] - one["max"])
+    for name, keys in found.items():
+        answers = questions[name]
+        if keys.get("scale") in scales and answers.count < _ENOUGH_FOR_ENDS and not answers.value_labels:
+            keys["scale"] = next((one for one in scales if _is_within(keys["scale"], one, answers)), keys["scale"])
+    return found
+
+
+def _is_within(own: Keys, other: Keys, answers: Answers) -> bool:
+    if "labels" in own or "labels" in other:
+        return "labels" in own and set(map(folded, answers.values)) <= set(map(folded, other.get("labels", ())))
+    return other["min"] <= own["min"] and own["max"] <= other["max"] and own["low"] == other["low"]
+
+
+def _options(answers: Answers) -> Keys | None:
+    words = list(dict.fromkeys([*answers.value_labels.values(), *answers.values]))
+    spellings = set(map(canonical, words))
+    if not answers.is_plain:
+        return None
+    if spellings <= {"no", "yes"} or spellings == {"0", "1"}:
+        return {"scale": "yes/no"}
+    if spellings <= {"false", "true"}:
+        return {"scale": "yes/no", "recode": {"False": 0, "True": 1}}
+    fitting = [scale for scale in _KNOWN_SCALES if spellings <= set(map(folded, scale))]
+    if fitting and len(words) > 1:
+        # A few answers may miss the middle, but a scale seldom lacks one.
+        shortest = min(fitting, key=lambda scale: len(scale) + 2 * (len(scale) % 2 == 0 and len(words) < len(scale)))
+        return {"scale": labelled_scale(shortest)}
+    is_in_words = len(words) == len(answers.value_labels) and not any(map(_has_number, words))
+    if not is_in_words and (numbers := answers.numbers):
+        return _numeric(numbers)
+    if is_in_words and seems_ordered(words) and 2 <= len(words) <= MAX_SCALE_POINTS:
+        return {"scale": labelled_scale(words)}
+    is_short = all(len(word.split()) <= _LONGEST_CHOICE_WORDS for word in words)
+    is_ticked = any("," in word and {*map(canonical, word.split(","))} & spellings for word in words)
+    is_repeated = is_in_words or len(words) < answers.count
+    return (
+        choices_of(answers) if is_short and is_repeated and not is_ticked and 2 <= len(words) <= MAX_CHOICES else None
+    )
+
+
+def _has_number(word: str) -> bool:
+    return math.isfinite(to_number(word)) or bool(numbered_label(word))
+
+
+def labelled_scale(labels: list[str]) -> Keys:
+    return {"min": 1, "max": len(labels), "labels": labels}
+
+
+def _numeric(numbers: dict[float, str]) -> Keys | None:
+    low, high = math.floor(min(numbers)), math.ceil(max(numbers))
+    ends = {"low": numbers.get(low) or ANCHORS["low"], "high": numbers.get(high) or ANCHORS["high"]}
+    if low == high or low < -100 or high > 100:
+        return None
+    if all(number.is_integer() for number in numbers) and high - low < MAX_SCALE_POINTS and high <= MAX_SCALE_POINTS:
+        return {"scale": {"min": min(low, 1), "max": high, **ends}}
+    if low >= 0 and high > MAX_SCALE_POINTS:
+        low, high = 0, 100
+    return {"scale": {"min": low, "max": high, "bins": _SLIDER_BINS, **ends}}
+
+
+def fits(answers: Answers, scale: Keys) -> bool:
+    """Whether these are answers of the sort that the scale has, be they on it or not."""
+    if not set(map(folded, scale.get("labels", ()))).isdisjoint(map(folded, answers.values)):
+        return True
+    numbers = answers.numbers
+    is_slider = bool(numbers) and max(numbers or [0]) > MAX_SCALE_POINTS and len(answers.values) > MAX_SCALE_POINTS
+    return bool(numbers) and is_slider <= ("bins" in scale)
+
+
+def counted_from_zero(scale: Keys, answers: Answers) -> Keys:
+    """jsPsych stores an answer's position, from 0. These keys read it as a rating on the scale."""
+    size, numbers = scale["max"] - scale["min"] + 1, answers.numbers
+    if not numbers or not scale["min"] or max(numbers) >= size:
+        return {"scale": scale}
+    return {"scale": scale, "recode": {position: scale["min"] + position for position in range(size)}}
