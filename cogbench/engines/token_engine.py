@@ -27,7 +27,8 @@ class TokenEngine(Engine):
     def notice_thinking(self, scorer: Scorer) -> None:
         """Some models open their reasoning themselves, whatever their template does. See how a reply would start."""
         layout = self.layout
-        if not (self._looked_for_thinking or layout.think_end) and (markers := layout.reasoning_markers()):
+        is_due = not self._looked_for_thinking and layout.is_stand_in(layout.think_end)
+        if is_due and (markers := layout.reasoning_markers()):
             (question,) = layout.encode([layout.text([{"role": "user", "content": "Is 91 a prime number?"}])])
             (chances,) = np.exp(scorer([Query(question, tuple(map(tuple, layout.encode_bare(markers))))]))
             if chances.max() > 0.5:

@@ -150,8 +150,9 @@ def test_a_reply_keeps_its_first_space_where_the_tokenizer_would_drop_it(tmp_pat
 
 
 @pytest.mark.parametrize(("marker", "end"), [("<seed:think>", "</seed:think>"), ("[PONDER]", "[/PONDER]")])
-def test_a_model_that_opens_any_marker_by_itself_is_noticed(marker, end):
-    lm = biased_lm({marker: 1}, tokenizer=tiny_tokenizer(extra_tokens=["<tool_call>", marker]))
+@pytest.mark.parametrize("given", [None, "</think>"])
+def test_a_model_that_opens_any_marker_by_itself_is_noticed(marker, end, given):
+    lm = biased_lm({marker: 1}, tokenizer=tiny_tokenizer(extra_tokens=["<tool_call>", marker]), think_end_token=given)
     assert engine_for(lm).layout.think_end == end
 
 
