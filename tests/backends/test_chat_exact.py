@@ -44,6 +44,20 @@ def test_exact_reads_the_token_where_the_reply_gives_its_rating(exact, tokens):
     assert (provenance_of(made).top_logprobs, provenance_of(made).unseen_mass) == (20, 0)
 
 
+@pytest.mark.parametrize("method", ["exact", "reasoned"])
+@pytest.mark.parametrize("end", ["<turn|>", "<seed:eos>", "[|endofturn|]", "<|im_end|>"])
+def test_the_token_that_ends_the_turn_is_no_part_of_the_reply(serve, method, end):
+    class ListsTheEnd(mock_servers.OpenAiLogprobs):
+        tokens = (*mock_servers.OpenAiLogprobs.tokens, end)
+
+        def reply(self, request):
+            body = super().reply(request)
+            body["choices"][0]["message"]["content"] = "Rating: 4"
+            return body
+
+    assert serve(ListsTheEnd).run(method).values == pytest.approx(np.tile(SHARES, (4, 1)))
+
+
 def test_a_rating_outside_the_top_20_is_in_the_record_and_the_row(serve, tmp_path):
     class Late(mock_servers.OpenAiLogprobs):
         def reply(self, request):

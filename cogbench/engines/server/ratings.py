@@ -69,20 +69,22 @@ class FreeReply:
 
     def reading(self, choice: Choice) -> Reading:
         reply, logprobs = choice.text, np.full(len(self.answers), -np.inf)
-        if not reply or (token := self._rating_token(tokens_of(choice))) is None:
+        if not reply or (token := self._rating_token(tokens_of(choice), reply)) is None:
             return Reading(logprobs, reply)
-        for other in token["top_logprobs"]:
+        for other, logprob in zip(token["top_logprobs"], _listed(token), strict=True):
             if (answer := self._answer(other["token"])) is not None:
-                logprobs[answer] = np.logaddexp(logprobs[answer], other["logprob"])
+                logprobs[answer] = np.logaddexp(logprobs[answer], logprob)
         return Reading(logprobs, reply, _unseen(token, int(np.isinf(logprobs).sum())))
 
     def _answer(self, text: str) -> int | None:
         spelling = text.strip().lower()
         return self._spellings.index(spelling) if spelling in self._spellings else None
 
-    def _rating_token(self, tokens: Sequence[Token]) -> Token | None:
+    def _rating_token(self, tokens: Sequence[Token], reply: str) -> Token | None:
         """The token that decides: with another answer in its place, the reply gives that one."""
         texts = [token["token"] for token in tokens]
+        if not reply.rstrip().endswith(texts[-1].strip()):  # vLLM also lists the token that ended the model's turn.
+            texts.pop()
         if (given := self.parse("".join(texts), self.answers)) is None:
             return None
         other = 0 if given else 1
