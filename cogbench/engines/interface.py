@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from cogbench.engines import progress
 from cogbench.engines.grammar import Grammar
 from cogbench.engines.layout import Layout, Messages
+from cogbench.engines.out_of_memory import with_less_memory
 from cogbench.engines.thinking import mark_thinking
 from cogbench.engines.traces import closed
 from cogbench.errors import CogbenchError
@@ -200,6 +201,10 @@ class Engine(ABC):
         written = self.sampler(self._requests(prompts, sampling), sampling)
         return [[self._whole_reply(text, sampling) for text in texts] for texts in written]
 
+    def sampling_report(self, sampling: Sampling) -> dict[str, Any]:
+        """How the replies so far were drawn."""
+        return self.sampler.report()
+
     def reason(self, prompts: Sequence[Prompt], sampling: Sampling, opening: str) -> list[list[Trace]]:
         """Sample each prompt's replies, close their reasoning, and score the answers after it and `opening`."""
         sampling, layout = self.in_effect(sampling), self.layout
@@ -218,7 +223,9 @@ class Engine(ABC):
         logprobs = {}
         if reasoned:
             with suppress(CannotScore), progress.part(0.2):
-                rows = zip(reasoned.items(), self.score([*reasoned.values()], opening), strict=True)
+                # If memory runs out here, the traces need not be written again.
+                scored = with_less_memory(lambda: self.score([*reasoned.values()], opening), self.use_less_memory)
+                rows = zip(reasoned.items(), scored, strict=True)
                 logprobs = {key: row[: len(prompt.answers)] for (key, prompt), row in rows}
 
         def trace(i: int, text: str | None) -> Trace:

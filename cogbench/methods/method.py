@@ -211,7 +211,7 @@ class SamplingMethod(Method, Generic[Parsed]):
         }
 
     def report(self) -> dict[str, Any]:
-        return self.engine.sampler.report()
+        return self.engine.sampling_report(self.sampling)
 
     def _round(self, questions: list[Question], round_number: int) -> list[Drawn[Parsed]]:
         drawn: dict[int, Drawn[Parsed]] = {}

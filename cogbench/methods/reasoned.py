@@ -1,6 +1,7 @@
 """Reasoned: sample a few traces of reasoning, read the ratings' probabilities after each, and average them."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,6 +12,7 @@ import numpy as np
 from cogbench.arrays import Floats
 from cogbench.engines.interface import Engine, Sampling, Trace, broken_logits
 from cogbench.methods.method import Drawn, Prediction, SamplingMethod, as_prompts
+from cogbench.methods.replies.claims import label_pattern
 from cogbench.methods.sampled import Sampled
 from cogbench.prompting.questionnaire import Question
 from cogbench.scoring.cell_scores import at_temperature
@@ -21,9 +23,20 @@ from cogbench.survey import Answers
 logger = logging.getLogger(__name__)
 
 _WARNINGS = {
-    "unfinished": "Some traces stop before their rating. If they are cut short, raise max_gen_toks in --gen_kwargs.",
+    "unfinished": (
+        "Some traces stop before their rating. If they are cut short, raise max_gen_toks in --gen_kwargs, or "
+        "max_length in --model_args if they fill the context."
+    ),
     "counted": "After some traces the ratings' probabilities cannot be read, so their final answers are counted.",
 }
+
+
+class _FinalAnswer(Sampled):
+    """Reads a reply from its answer's label on. A rating in the reasoning before it is a draft, as it is on `hf`."""
+
+    def parse(self, answer: str) -> int | None:
+        label = re.search(rf"(?im)(?:^|(?<=[.!?] )){label_pattern(self.opening)} ?:", answer)
+        return super().parse(answer[label.start() :] if label else answer)
 
 
 class Reasoned(SamplingMethod[Floats]):
@@ -34,8 +47,9 @@ class Reasoned(SamplingMethod[Floats]):
     def __init__(self, spec: TaskSpec, settings: Settings, answers: Answers | None = None) -> None:
         super().__init__(spec, settings, answers)
         self.sampling = replace(self.sampling, opening="Reasoning:", traces=True)
-        self._free_replies = Sampled(spec, settings, answers)
+        self._free_replies = _FinalAnswer(spec, settings, answers)
         self._traces: Counter[str] = Counter()
+        self._warned: set[str] = set()
 
     def on(self, engine: Engine) -> Self:
         engine.set_up_scoring(self._free_replies.for_engines(), self.settings.extra_body)
@@ -53,6 +67,10 @@ class Reasoned(SamplingMethod[Floats]):
     def replies_needed(self, question: Question) -> int:
         """It takes two traces to estimate how much they vary."""
         return 2
+
+    def predict(self, questions: Sequence[Question]) -> list[Prediction]:
+        self._traces.clear()  # Each batch is stored with its own shares.
+        return super().predict(questions)
 
     def draw(self, questions: list[Question], sampling: Sampling) -> list[Drawn[Floats]]:
         reasoned = self.engine.reason(as_prompts(questions), sampling, self.opening)
@@ -92,7 +110,8 @@ class Reasoned(SamplingMethod[Floats]):
         return chances
 
     def _tally(self, kind: str) -> None:
-        if kind in _WARNINGS and not self._traces[kind]:
+        if kind in _WARNINGS and kind not in self._warned:
+            self._warned.add(kind)
             logger.warning("%s The record's `%s_traces` gives their share.", _WARNINGS[kind], kind)
         self._traces[kind] += 1
 

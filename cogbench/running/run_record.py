@@ -1,5 +1,6 @@
 """A run's record: the key of its stored work, and its Predictions with their provenance."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
@@ -39,7 +40,7 @@ def to_predictions(task: Task, model: ModelRecord, predictor: Predictor, results
         "temperature": predictor.scoring_temperature,
         **predictor.settings_in_effect(),
         **predictor.findings(),
-        **_merged(one.report for one in results.values()),
+        **_merged(results.values()),
         "data_sha256": survey.fingerprint,
         "texts_sha256": survey.texts_fingerprint,
         "prompts_sha256": json_hash([one.prompts_hash for one in results.values()]),
@@ -61,18 +62,22 @@ def to_predictions(task: Task, model: ModelRecord, predictor: Predictor, results
     ).tied_to(survey)
 
 
-def _merged(reports: Iterable[dict[str, Any]]) -> dict[str, Any]:
+def _merged(results: Iterable[SituationResult]) -> dict[str, Any]:
     """A fast path may have been given up, or a server may have changed while the run was stopped."""
     merged: dict[str, Any] = {}
-    for report in reports:
-        for name, value in report.items():
+    shares = defaultdict(list)
+    for result in results:
+        for name, value in result.report.items():
             earlier = merged.setdefault(name, value)
             if isinstance(value, str) and value not in earlier.split("; then "):
                 merged[name] = f"{earlier}; then {value}"
-            elif isinstance(value, float):  # A running mean.
-                merged[name] = value
+            elif isinstance(value, float):  # A share. Each situation weighs as much as it was asked.
+                shares[name].append((value, result.asked.sum()))
             elif isinstance(value, list):
                 merged[name] = list(dict.fromkeys(earlier + value))
             elif isinstance(value, dict):
                 merged[name] = {key: item for key, item in earlier.items() if value.get(key) == item}
+    for name, pairs in shares.items():
+        values, weights = np.transpose(pairs)
+        merged[name] = float(f"{np.average(values, weights=weights):.4g}")
     return merged

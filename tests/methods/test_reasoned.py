@@ -1,5 +1,7 @@
 """The reasoned method: traces are closed, and the ratings' probabilities after them are averaged."""
 
+from unittest.mock import DEFAULT, Mock
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +10,9 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 from cogbench import CogbenchError, Predictions, load_task, predict, score
+from cogbench.engines.hf.generation import TransformersSampler
 from cogbench.engines.layout import Layout
+from cogbench.engines.token_engine import TokenEngine
 from cogbench.engines.traces import closed
 from cogbench.methods.reasoned import Reasoned
 from cogbench.publishing.row_names import remarks_on
@@ -28,6 +32,7 @@ RATINGS = list("12345")
         ("It was fast.\n\n**Final Rating:** [4]\nRating: 5", "It was fast.\n\n", True),
         ("It was fast. Rating: 4", "It was fast.\n", True),
         ("## rating:\n4", "", True),
+        (" Rating: 4", " ", True),
         ('I must write "Rating: [Score]". So\nRating: 2', 'I must write "Rating: [Score]". So\n', True),
         ("It was frustrating: 3 buses left, and", "It was frustrating: 3 buses left, and\n", False),
     ],
@@ -79,6 +84,17 @@ def test_bfloat16_stays_close_to_whole_forward_passes(tmp_path):
     made, replies = run_on(task, lm, [0], max_gen_toks=4)
     chances = after_traces(lm, task, [reply.rstrip() + "\n" for reply in replies])
     assert made.values[0] == pytest.approx(softmax(np.log(chances), axis=1).mean(axis=0), abs=0.03)
+
+
+def test_the_traces_are_kept_if_memory_runs_out_while_they_are_scored(tmp_path, monkeypatch):
+    task, lm = study(tmp_path, method="reasoned"), tiny_lm()
+    expected = predict(task, lm, 1, max_gen_toks=2)
+    sampler = Mock(side_effect=TransformersSampler.__call__)
+    scorer = Mock(wraps=TokenEngine.score, side_effect=[torch.OutOfMemoryError("CUDA out of memory"), DEFAULT])
+    monkeypatch.setattr(TransformersSampler, "__call__", lambda *arguments: sampler(*arguments))
+    monkeypatch.setattr(TokenEngine, "score", lambda *arguments: scorer(*arguments))
+    assert predict(task, lm, 1, max_gen_toks=2).values == pytest.approx(expected.values, abs=1e-5)
+    assert (sampler.call_count, scorer.call_count) == (1, 2)
 
 
 def test_a_base_model_has_its_reasoning_opened(tmp_path):

@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ from cogbench.engines.server import dialects
 from cogbench.engines.server.client import Choice, Filtered, Refused, failure
 from cogbench.engines.server.ratings import GREEDY, LOGPROBS, FreeReply, OpenedReply, Reading, require_raw, tokens_of
 from cogbench.engines.server.sampler import OPEN_QUESTION, NoRoomToReply, ServerSampler
-from cogbench.engines.thinking import MARKER, opens_reasoning
+from cogbench.engines.thinking import THINK_START
 from cogbench.errors import excerpt
 
 logger = logging.getLogger(__name__)
@@ -34,6 +34,8 @@ logger = logging.getLogger(__name__)
 _HOPELESS_REPLIES = 16
 _GREETING = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": OPEN_QUESTION}]
 _PROBE = ReplyRequest(_GREETING, "a first question", 0, max_tokens=8)
+
+_Drawn = list[list[tuple[Choice, Reading | None]]]
 
 
 @dataclass(kw_only=True)
@@ -51,6 +53,7 @@ class ChatEngine(Engine):
     readings: list[Reading] = field(default_factory=list)
     _readers: dict[tuple[str, ...], FreeReply | OpenedReply | None] = field(default_factory=dict)
     _has_reasoned: bool = False
+    _thinks_unasked: bool = False
     _top_tokens: int = 0
     _most_unseen: float = 0
     _replies_before_a_rating: float = 0
@@ -101,21 +104,19 @@ class ChatEngine(Engine):
         for prompt in prompts:
             if prompt.answers not in self._readers:
                 self._readers[prompt.answers] = self._reader_of_traces(prompt.answers)
-        sampling, self._has_reasoned = self.in_effect(sampling), True
+        draw = self._draw_traces if self._has_reasoned or self.thinks() else self._draw_first_traces
+        drawn, self._has_reasoned = draw(prompts, sampling), True
+        return [[self._trace(*one, prompts[i], sampling) for one in own] for i, own in enumerate(drawn)]
 
-        def trace(choice: Choice, answers: tuple[str, ...]) -> Trace:
-            reply = self._whole_reply(self.sampler.text_of(choice), sampling)
-            is_finished = self.parse(reply or "", answers) is not None
-            if is_finished and isinstance(reader := self._readers[answers], FreeReply):
-                with suppress(CannotScore):
-                    reading = reader.reading(choice)
-                    self._most_unseen = max(self._most_unseen, reading.unseen)
-                    if np.isfinite(reading.logprobs).any():
-                        return Trace(reply, reading.logprobs, is_finished)
-            return Trace(reply, None, is_finished)
+    def thinks(self) -> bool:
+        return super().thinks() or self._thinks_unasked
 
-        drawn = self.sampler.draw(self._requests(prompts, sampling), sampling)
-        return [[trace(choice, one.answers) for choice in own] for one, own in zip(prompts, drawn, strict=True)]
+    def in_effect(self, sampling: Sampling) -> Sampling:
+        return super().in_effect(replace(sampling, max_tokens=sampling.free_tokens(thinking=self.thinks())))
+
+    def sampling_report(self, sampling: Sampling) -> dict[str, Any]:
+        unasked = {"thinking": True, "max_gen_toks": self.in_effect(sampling).max_tokens}
+        return super().sampling_report(sampling) | (unasked if self._thinks_unasked else {})
 
     def scoring_report(self) -> dict[str, Any]:
         names = sorted({reader.name for reader in self._readers.values() if reader})
@@ -137,8 +138,7 @@ class ChatEngine(Engine):
             raise CannotScore(THINKS) from None
         except (Refused, Filtered) as complaint:
             raise failure(probe.label, complaint) from None
-        marker = MARKER.match((first.text or "").lstrip())
-        if first.has_reasoning or (marker and opens_reasoning(marker[0], is_unexplained=False)):
+        if first.has_reasoning:
             raise CannotScore(THINKS)
         try:
             tokens = tokens_of(server.ask(probe, GREEDY).choices[0])
@@ -168,9 +168,52 @@ class ChatEngine(Engine):
             return None
         try:
             reader = FreeReply(self.sampler, answers, self.parse)
-            tokens = tokens_of(self.sampler.greet(GREEDY).choices[0])
+            tokens = tokens_of(self.sampler.greet(self.extra | GREEDY).choices[0])
             require_raw(tokens, GREEDY["top_logprobs"])
         except CannotScore:
             return None
         self.sampler.own_terms, self._top_tokens = LOGPROBS, len(tokens[0]["top_logprobs"])
         return reader
+
+    def _draw_first_traces(self, prompts: Sequence[Prompt], sampling: Sampling) -> _Drawn:
+        """They show whether the model thinks unasked. If so, they are drawn again with the room for that."""
+        try:
+            drawn = self._draw_traces(prompts, sampling)
+            self._thinks_unasked = any(choice.has_reasoning for own in drawn for choice, _ in own)
+            if sampling.max_tokens or not self._thinks_unasked:
+                return drawn
+        except NoRoomToReply:
+            if sampling.max_tokens:
+                raise
+            self._thinks_unasked = True
+        logger.warning(
+            "This model thinks by itself, so a reply may take %d tokens, and the run may cost more than was said. "
+            "max_gen_toks in --gen_kwargs sets another limit.",
+            self.in_effect(sampling).max_tokens,
+        )
+        return self._draw_traces(prompts, sampling)
+
+    def _draw_traces(self, prompts: Sequence[Prompt], sampling: Sampling) -> _Drawn:
+        readers, sampling = (
+            {prompt.label: self._readers[prompt.answers] for prompt in prompts},
+            self.in_effect(sampling),
+        )
+
+        def read(request: ReplyRequest, choice: Choice) -> tuple[Choice, Reading | None]:
+            reading = None
+            if isinstance(reader := readers[request.label], FreeReply):
+                with suppress(CannotScore):
+                    reading = reader.reading(choice)
+            return replace(choice, tokens=()), reading
+
+        return self.sampler.draw(self._requests(prompts, sampling), sampling, read)
+
+    def _trace(self, choice: Choice, reading: Reading | None, prompt: Prompt, sampling: Sampling) -> Trace:
+        reply = self._whole_reply(self.sampler.text_of(choice), self.in_effect(sampling))
+        if reply and self._thinks_unasked and choice.is_cut_short and not choice.has_reasoning:
+            reply = THINK_START + reply  # Its template may have opened the thinking, and nothing has closed it.
+        is_finished = self.parse(reply or "", prompt.answers) is not None
+        if not (is_finished and reading and np.isfinite(reading.logprobs).any()):
+            return Trace(reply, None, is_finished)
+        self._most_unseen = max(self._most_unseen, reading.unseen)
+        return Trace(reply, reading.logprobs, is_finished)

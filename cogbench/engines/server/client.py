@@ -149,7 +149,7 @@ def _openai_choices(body: dict[str, Any]) -> list[Choice]:
         reasoning = reasoning or ("message" in choice and end_of_written_reasoning(text or ""))
         logprobs = choice.get("logprobs") or {}
         # DeepSeek lists its reasoning's tokens apart. Without a reply, they still show what it gives.
-        tokens = logprobs.get("content") or logprobs.get("reasoning_content") or ()
+        tokens = logprobs.get("content") or (not text and logprobs.get("reasoning_content")) or ()
         choices.append(Choice(text, ending in _CUT_SHORT, bool(reasoning), tokens))
     return choices
 

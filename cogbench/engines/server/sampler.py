@@ -33,7 +33,7 @@ class ServerSampler(Sampler):
 
     Attributes:
         template_args: for a chat server's template. None for a completions server, which has no template.
-        own_terms: more that cogbench asks for, beside what sampling takes.
+        own_terms: more that cogbench would like, beside what sampling takes.
     """
 
     client: Client
@@ -60,15 +60,21 @@ class ServerSampler(Sampler):
         return self._report
 
     def __call__(self, requests: Sequence[ReplyRequest], sampling: Sampling) -> Replies:
-        return [[self.text_of(choice) for choice in choices] for choices in self.draw(requests, sampling)]
+        return self.draw(requests, sampling, lambda _, choice: self.text_of(choice))
 
-    def draw(self, requests: Sequence[ReplyRequest], sampling: Sampling) -> list[list[Choice]]:
-        drawn: list[list[Choice]] = []
+    def draw(
+        self, requests: Sequence[ReplyRequest], sampling: Sampling, keep: Callable[[ReplyRequest, Choice], Answer]
+    ) -> list[list[Answer]]:
+        """`keep` takes each reply as it comes. With their log-probabilities, a batch of long ones fills gigabytes."""
+
+        def kept(request: ReplyRequest) -> list[Answer]:
+            return [keep(request, choice) for choice in self._choices(request, sampling)]
+
+        drawn: list[list[Answer]] = []
         while not self._terms and len(drawn) < len(requests):
-            drawn.append(self._choices(requests[len(drawn)], sampling))
+            drawn.append(kept(requests[len(drawn)]))
             progress.advance(1 / len(requests))
-        rest = requests[len(drawn) :]
-        return drawn + self.each(partial(self._choices, sampling=sampling), rest, 1 / max(1, len(requests)))
+        return drawn + self.each(kept, requests[len(drawn) :], 1 / max(1, len(requests)))
 
     def each(
         self, ask: Callable[[ReplyRequest], Answer], requests: Sequence[ReplyRequest], share: float
@@ -126,7 +132,7 @@ class ServerSampler(Sampler):
     def connect(self, request: ReplyRequest, sampling: Sampling, count: int) -> list[Choice]:
         """Settle the terms, and return the first replies under them."""
         wished, demanded = wishes(sampling, self.dialect, self._switches()), demands(sampling, self.dialect)
-        demanded |= self.own_terms
+        wished |= self.own_terms
         if self.template_args is None:
             del wished["system"]
         elif self.template_args.keys() - {"enable_thinking"}:
@@ -138,9 +144,10 @@ class ServerSampler(Sampler):
                 return self.connect(request, sampling, count)
         choices = completion.choices
         if all(one.is_cut_while_reasoning for one in choices) and not self._thinks:
+            room = max(THINKING_TOKENS, 2 * request.max_tokens)
             raise NoRoomToReply(
                 f"This model reasons before it answers, and {request.max_tokens} tokens leave it no room to reply. "
-                f"Pay for the reasoning with --gen_kwargs max_gen_toks={THINKING_TOKENS}, or turn it off, as with "
+                f"Pay for the reasoning with --gen_kwargs max_gen_toks={room}, or turn it off, as with "
                 """--gen_kwargs '{"extra_body": {"reasoning_effort": "none"}}'."""
             )
         refused = [name for name in wished if name not in terms]
