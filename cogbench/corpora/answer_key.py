@@ -16,6 +16,7 @@ from cogbench.tables.rows import Rows, first_true
 from cogbench.tables.values import BLANKS, canonical, map_distinct, to_number
 
 _UNKNOWN = -2
+_MAY_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _WORDS = r"(?P<words>[^\W\d]\D*?)"
 # "1 - Not at all", "5 (Extremely)", "2. Agree", "(2) Agree" and "Agree (2)", but not "4 - 5" or "3 or 4".
 _NUMBERED_LABELS = (
@@ -152,7 +153,10 @@ class _Key:
         if spec.recode:
             return f"a key of `recode`. Add it there (null is a missing rating), beside {listing(spec.recode)}"
         if scale.bins:
-            return f"a number from {scale.min} to {scale.max}. Correct it or the `scale`, or list it in `missing`"
+            plain = ", written without a mark after the thousands" * (max(scale.max, -scale.min) >= 1000)
+            return (
+                f"a number from {scale.min} to {scale.max}{plain}. Correct it or the `scale`, or list it in `missing`"
+            )
         labels = f" or a label ({listing(scale.labels)})" if scale.labels else ""
         return (
             f"a whole number from {scale.ratings}{labels}. Correct it, or tell the task what it means: "
@@ -164,6 +168,8 @@ class _Key:
             return point
         scale, number = self._spec.scale, to_number(answer)
         is_on_slider = scale and scale.bins and not self._spec.recode and scale.min <= number <= scale.max
+        if is_on_slider and _MAY_BE_THOUSANDS.fullmatch(answer) and scale and scale.min <= 1000 * number <= scale.max:
+            return _UNKNOWN
         return self._point_at(number) if is_on_slider else _UNKNOWN
 
     def _point_at(self, number: float) -> int:

@@ -70,6 +70,7 @@ def test_recode_and_missing_belong_to_their_own_scale(tmp_path):
         ("joy,shame", KINDS["emotion"], "is not one of the `choices`"),
         ("1 - Joy", {"choices": {1: "Anger", 2: "Joy"}}, "disagree. Make `choices` follow"),
         ("100.5", KINDS["intensity"], "is not a number from 0 to 100"),
+        ("1,500", {"scale": {"min": 0, "max": 2000, "bins": 4}}, "without a mark after the thousands"),
         ("2", KINDS["blame"], r"from 0 to 1 or a label \(No, Yes\)"),
         ("a", {"choices": ["a", "b"], "reverse": True}, "`dimensions.q`: `choices` have no order"),
         ("a", {"choices": ["a", "A "]}, "must differ in more than letter case"),
