@@ -115,7 +115,8 @@ class ChatServer(CompletionsServer):
     def engines(self) -> list[Engine]:
         think_end = option(self.lm, self.arguments, "think_end_token")
         template_args = {"enable_thinking": bool(think_end), **template_arguments(self.lm, self.arguments)}
-        think_end = think_end or (THINK_END if template_args["enable_thinking"] else None)
+        if not (think_end and isinstance(think_end, str)):  # Without the tokenizer, a token's number says nothing.
+            think_end = THINK_END if template_args["enable_thinking"] else None
         layout = Layout("the server's chat template", list, think_end)
         return [ChatEngine(layout=layout, **self._connection(template_args))]
 

@@ -45,6 +45,7 @@ def test_requests_turn_the_servers_own_sampling_defaults_off(api):
         ("<think>Rating: 4", {}, 0),
         ("Rating: 2 ◁/think▷ Rating: 4", {"think_end_token": "◁/think▷"}, 30),
         ("Rating: 4", {"think_end_token": "◁/think▷"}, 30),
+        ("Rating: 2?</think>Rating: 4", {"think_end_token": 151668}, 30),
     ],
 )
 def test_reasoning_is_removed(api, content, arguments, valid):
