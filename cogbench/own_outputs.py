@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cogbench.corpora.prediction_tables import QUESTION_COLUMNS
+from cogbench.corpora.prediction_tables import OPTIONS_COLUMN, QUESTION_COLUMNS
 from cogbench.outputs import is_page
 from cogbench.predictions import SEEN_COLUMN, Predictions
 from cogbench.tables.writing import as_text
@@ -61,7 +61,7 @@ def is_crossval_results(path: Path) -> bool:
 
 def _read_csv(path: Path) -> pd.DataFrame:
     return pd.read_csv(path, dtype=str, keep_default_na=False).drop(
-        columns=[SEEN_COLUMN, "texts_seen_in_training", *QUESTION_COLUMNS], errors="ignore"
+        columns=[SEEN_COLUMN, "texts_seen_in_training", *QUESTION_COLUMNS, OPTIONS_COLUMN], errors="ignore"
     )
 
 

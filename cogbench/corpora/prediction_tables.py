@@ -1,5 +1,6 @@
 """Any system's predictions, from a table of `item_id,dimension,p1..pK`."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,8 @@ from cogbench.tables.writing import restored, to_csv
 _ROUNDING_PER_POINT = 0.005
 # These optional columns say what each row's dimension asked.
 QUESTION_COLUMNS = {"asked_statement": "statement", "asked_low": "low", "asked_high": "high"}
+# Choices have no anchors that would show another order, and a slider's anchors do not show its range.
+OPTIONS_COLUMN = "asked_options"
 _ABOUT_THE_RUN = (
     "track",
     "scoring_temperature",
@@ -28,6 +31,7 @@ _ABOUT_THE_RUN = (
     SAMPLES_COLUMN,
     NOISE_COLUMN,
     *QUESTION_COLUMNS,
+    OPTIONS_COLUMN,
 )
 
 
@@ -84,6 +88,8 @@ def read_predictions(source: Path | pd.DataFrame, survey: Survey, encoding: str 
         keys[NOISE_COLUMN] = noise = map_distinct(rows[NOISE_COLUMN], to_number, float)
         if (row := first_true(~((noise >= 0) & (noise < size)))) is not None:
             raise rows.error(row, f"`{NOISE_COLUMN}` must be the number that the run gave. Export its table again.")
+    if OPTIONS_COLUMN in rows.frame:
+        _check_options(rows, keys["dimension"], survey)
     provenance: dict[str, Any] = {}
     if SEEN_COLUMN in rows.frame:
         provenance["texts_seen_in_training"] = keys["item_id"][rows[SEEN_COLUMN] == "1"].nunique()
@@ -110,7 +116,28 @@ def calibrated_csv(predictions: Predictions, survey: Survey) -> str:
     frame = predictions.to_frame().drop(columns=["valid", "asked"], errors="ignore")
     for column, part in QUESTION_COLUMNS.items():
         frame[column] = frame["dimension"].map({one.name: getattr(one, part) for one in survey.dimensions})
+    if any((options := _listed_options(survey)).values()):
+        frame[OPTIONS_COLUMN] = frame["dimension"].map(options)
     return to_csv(frame)
+
+
+def _listed_options(survey: Survey) -> dict[str, str]:
+    """The choices or bins of each dimension. An ordered scale has none."""
+    labels = {one.name: [option.label for option in one.options] for one in survey.dimensions}
+    return {
+        one.name: json.dumps(labels[one.name], ensure_ascii=False) if one.slider or not one.ordered else ""
+        for one in survey.dimensions
+    }
+
+
+def _check_options(rows: Rows, dimension: pd.Series, survey: Survey) -> None:
+    wanted = dimension.map(_listed_options(survey)).fillna(rows[OPTIONS_COLUMN])
+    if (row := first_true(rows[OPTIONS_COLUMN].map(folded) != wanted.map(folded))) is not None:
+        raise rows.error(
+            row,
+            f"this is for other options of {dimension.iloc[row]!r} than the task has, or for another order "
+            f"(`{OPTIONS_COLUMN}`). Make it again on this task, or use the task that it was made for.",
+        )
 
 
 def _counts(rows: Rows, shares: Floats, samples: Floats) -> Floats:

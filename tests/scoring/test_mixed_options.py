@@ -73,16 +73,15 @@ def test_on_two_options_brier_is_cramer(per_rater):
 def test_the_order_of_choices_moves_no_baseline_and_no_calibration(tmp_path):
     table = mixed_table().assign(emotion=np.resize(["joy", "joy", "shame", "sad", "shame", "shame", "joy", "sad"], 48))
     found = []
-    for order in (EMOTIONS, EMOTIONS[::-1], np.roll(EMOTIONS, 1).tolist()):
+    for order in (EMOTIONS, np.roll(EMOTIONS, 1).tolist()):
         task = mixed_study(tmp_path, table, KINDS | {"emotion": KINDS["emotion"] | {"choices": order}})
         found.append([task.score(name) for name in ("uniform", "majority", "prior")])
         run = noisy_run(task)
         rows = (run.rows["dimension"] == "emotion").to_numpy()
         run.values[rows, :4] = run.values[rows][:, [EMOTIONS.index(option) for option in order]]
         found[-1].append({"brier": task.score(cogbench.calibrate(task, run))["brier"]})
-    for other in found[1:]:
-        assert other[:3] == [pytest.approx(scores) for scores in found[0][:3]]
-        assert other[3] == pytest.approx(found[0][3], abs=1e-4)
+    assert found[1][:3] == [pytest.approx(scores) for scores in found[0][:3]]
+    assert found[1][3] == pytest.approx(found[0][3], abs=1e-4)
 
 
 @pytest.mark.parametrize("per_rater", [False, True])
@@ -150,6 +149,16 @@ def test_a_run_or_a_calibrator_for_other_options_is_refused(tmp_path, name, keys
         other.score(noisy_run(task), reworded=True)
     with pytest.raises(CogbenchError, match=name):
         cogbench.calibrate(other, "uniform", calibrator=tmp_path / "saved.json", reworded=True)
+
+
+def test_a_calibrated_table_is_tied_to_the_order_of_the_choices(tmp_path, cli):
+    task, table = mixed_study(tmp_path, dimensions=["emotion", "blame"]), tmp_path / "calibrated.csv"
+    for _ in range(2):  # It is the command's own output, which it may write over.
+        cli("calibrate", task.path, "uniform", "--output", table)
+    assert task.score(table)["calibrated"]
+    reordered = {"emotion": KINDS["emotion"] | {"choices": EMOTIONS[::-1]}, "blame": KINDS["blame"]}
+    with pytest.raises(CogbenchError, match="row 2: this is for other options of 'emotion'"):
+        mixed_study(tmp_path, dimensions=reordered).score(table)
 
 
 def test_calibration_learns_every_kind_and_carries_over_to_some_of_them(tmp_path):
