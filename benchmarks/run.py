@@ -136,6 +136,12 @@ def studies(_: argparse.Namespace) -> list[str]:
     return commands.shapes_table()
 
 
+def exports(_: argparse.Namespace) -> list[str]:
+    import exports
+
+    return exports.table()
+
+
 def encoders(_: argparse.Namespace) -> list[str]:
     import encoders
 
@@ -157,6 +163,7 @@ SECTIONS: dict[str, Callable[[argparse.Namespace], list[str]]] = {
         breadth,
         commands,
         studies,
+        exports,
         encoders,
     )
 }

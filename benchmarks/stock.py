@@ -117,6 +117,7 @@ def table(bench: Bench) -> list[str]:
     if not bench.is_vllm:
         bench.exact("cogapp_envent_demo_traits", 1)
         bench.exact("cogapp_covidet", 8)
+        bench.exact("cogapp_xenvent", 5)
         bench.exact("cogapp_envent_emotion", 100)
     bench.sampled()
     return [*HEADER, *bench.rows, f"\nThe exact rows' probabilities agree with stock to {bench.largest_gap:.0e}."]

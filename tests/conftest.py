@@ -37,7 +37,13 @@ def pytest_runtest_setup(item):
             pytest.skip("there is no CUDA device")
     if item.get_closest_marker("corpora"):
         try:
-            for name in ("cogapp_envent", "cogapp_fge_native", "cogapp_covidet_native", "cogapp_enisear"):
+            for name in (
+                "cogapp_envent",
+                "cogapp_fge_native",
+                "cogapp_covidet_native",
+                "cogapp_enisear",
+                "cogapp_xenvent",
+            ):
                 for table in load_task(name).spec.tables:
                     locate(table, offline=True)
         except CogbenchError:

@@ -118,9 +118,10 @@ def _described(spec: TaskSpec, given: Given) -> list[str]:
     raters = f" Raters: {survey.responses['rater'].nunique():,}." * survey.named_raters
     lines = [f"Situations: {len(survey.situations):,}.{raters} Ratings: {survey.counts.sum():,}.", *survey.notes]
     lines += kinds_of_question(spec, survey)
-    scales = [own.scale for own in spec.dimension_specs.values() if own.scale and not own.scale.answer_in_words]
-    if not given.scale and scales:
-        lines.append("The scales are guessed from the answers. Check their ends and words against your questionnaire.")
+    if not given.scale:
+        lines.append(
+            "The options are guessed from the answers. Check them, and their words, against your questionnaire."
+        )
     return [*lines, *doubts(spec, survey)]
 
 

@@ -4,10 +4,13 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+import pandas as pd
+
 from cogbench.drafting import names
 from cogbench.errors import CogbenchError, listing
+from cogbench.tables.filtering import compared, is_blank
 from cogbench.tables.rows import Rows
-from cogbench.tables.values import BLANKS, canonical, folded, to_number
+from cogbench.tables.values import canonical, folded, to_number
 
 _FINISHED = ("true", "1")
 _CHECK_NAME = re.compile(r"(attn|attentioncheck|attcheck|attncheck|imc|catch)(trial|item)?\d*|attention\d+")
@@ -36,15 +39,17 @@ def export_filters(rows: Rows, columns: Collection[str], remarks: list[str]) -> 
     """Of these columns: Qualtrics's Finished, and each attention check whose right answer is plain."""
     filters: dict[str, str] = {}
     for column in columns:
-        given = rows[column][~rows[column].map(folded).isin(BLANKS)].value_counts(normalize=True)
         wording, is_check = folded(rows.wordings.get(column, "")), _CHECK_NAME.fullmatch(names.bare(column))
         if names.bare(column) == "finished":
+            given = _shares(rows, column)
             done = [value for value in given.index if canonical(value) in _FINISHED]
             filters |= dict.fromkeys([column], done[0]) if done else {}
             remarks += [f"To leave out unfinished responses, add --keep {column}=VALUE."] * (not done)
-        elif len(given) and (is_check or _CHECK_WORDING.search(wording)):
-            asked = [one for one in given.index if re.search(rf"(?<!\w){re.escape(folded(one))}(?!\w)", wording)]
-            asked = [one for one in asked if not any(one != other and folded(one) in folded(other) for other in asked)]
+        elif (is_check or _CHECK_WORDING.search(wording)) and len(given := _shares(rows, column)):
+            asked = [one for one in given.index if re.search(rf"(?<!\w){re.escape(compared(one))}(?!\w)", wording)]
+            asked = [
+                one for one in asked if not any(one != other and compared(one) in compared(other) for other in asked)
+            ]
             if len(asked) == 1 or (is_check and given.iloc[0] >= _USUAL_SHARE):
                 filters[column] = asked[0] if len(asked) == 1 else given.index[0]
             elif is_check or "attention" in wording:
@@ -53,6 +58,12 @@ def export_filters(rows: Rows, columns: Collection[str], remarks: list[str]) -> 
                     f"Give the right one with --keep {column}=ANSWER."
                 )
     return filters
+
+
+def _shares(rows: Rows, column: str) -> pd.Series:
+    """Of each answer, commonest first. Spellings that a filter takes as equal are one answer."""
+    answers = rows[column][~is_blank(rows, column)]
+    return answers.groupby(answers.map(compared)).transform("first").value_counts(normalize=True)
 
 
 def is_check(column: str) -> bool:

@@ -58,13 +58,18 @@ def draft_task(given: Given) -> Draft:
         dimensions = {name: {"statement": _statement(name, ""), "scale": given.scale} for name in given.dimensions}
         return Draft(_keys(given.tables, given.columns, {"keep": given.keep}, given.missing, dimensions))
     draft = Draft({})
-    questions = _chosen(questions_in(layout), given, layout)
+    found = questions_in(layout)
+    questions = _chosen(found, given, layout)
     missing = [*given.missing]
     if not given.scale:
         missing += dict.fromkeys(
             word for one in questions.values() for word in one.answers.without(missing).non_answers
         )
-    dimensions = _dimensions(questions, given, missing, layout, draft.remarks)
+    dimensions = _dimensions(questions, given, missing, layout)
+    used = {question.column for name, question in questions.items() if name in dimensions}
+    unused = [name for name, one in found.items() if one.column not in used and one.answers.without(()).is_plain]
+    if unused and not given.dimensions:
+        draft.remarks.append(f"Not taken for questions: {listing(unused)}. --dimensions names the ones to use.")
     if layout.groups and "texts" not in layout.tables and "text" not in layout.columns:
         draft.texts = groups.texts_in_wordings(layout.groups, list(dimensions), layout.rows.wordings)
         if not draft.texts:
@@ -100,9 +105,7 @@ def _chosen(found: dict[str, Question], given: Given, layout: Layout) -> dict[st
     return likely | {name: one for name, one in named.items() if one not in likely.values()}
 
 
-def _dimensions(
-    questions: dict[str, Question], given: Given, missing: list[str], layout: Layout, remarks: list[str]
-) -> dict[str, Keys]:
+def _dimensions(questions: dict[str, Question], given: Given, missing: list[str], layout: Layout) -> dict[str, Keys]:
     answers = {name: question.answers.without(missing) for name, question in questions.items()}
     guessed, dimensions = options.options_of(answers), {}
     for name, question in questions.items():
@@ -132,8 +135,6 @@ def _dimensions(
         dimensions[name] |= {"statement": _statement(name, question.wording), **own}
     if not dimensions:
         raise CogbenchError(f"{layout.rows.source}: found no column of ratings. Give --dimensions and --scale.")
-    if unused := [name for name in questions if name not in dimensions and answers[name].is_plain]:
-        remarks.append(f"Left out, since their answers are not those of a scale or of one choice: {listing(unused)}.")
     return dimensions
 
 

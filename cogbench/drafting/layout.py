@@ -39,7 +39,7 @@ class Layout:
 
     @property
     def is_jspsych(self) -> bool:
-        return {"trial_type", "trial_index"} <= set(self.rows.frame)
+        return {"trialtype", "trialindex"} <= set(map(names.bare, self.rows.columns))
 
     def complete(self) -> None:
         self.rows = self._read("ratings", Ratings)
@@ -158,7 +158,7 @@ class Layout:
             return
         if self.is_jspsych:
             columns["rater"] = [*likely, FILE][0]
-            if not likely and frame.duplicated([FILE, "trial_index"]).any():
+            if not likely and frame.duplicated([FILE, *names.named(self.rows.columns, ["trialindex"])]).any():
                 raise _unknown(self.rows, "raters' ids", "--rater")
             return
         within = [] if self.groups else [self.column(columns.get(key)) for key in ("id", "dimension")]
@@ -197,6 +197,6 @@ def _text_column(rows: Rows) -> str | None:
 
 
 def _identifies(frame: pd.DataFrame, name: str, text: str) -> bool:
-    """Whether each id has one text, and most texts have one id. A column that numbers the rows has not."""
+    """Whether most ids have one text, and most texts one id. A column that numbers the rows has not."""
     pairs = frame.loc[(frame[name] != "") & (frame[text] != ""), [name, text]].drop_duplicates()
-    return len(pairs) > 0 and pairs[name].is_unique and len(pairs) < 2 * pairs[text].nunique()
+    return len(pairs) < 2 * pairs.nunique().min()

@@ -25,8 +25,8 @@ _QUALTRICS = (
     *("startdate", "enddate", "status", "ipaddress", "progress", "durationinseconds", "finished", "recordeddate"),
     *("distributionchannel", "userlanguage", "locationlatitude", "locationlongitude", "externalreference"),
 )
-JSPSYCH = ("trialtype", "trialindex", "timeelapsed", "internalnodeid", "pluginversion", "rt", "sliderstart")
-_BOOKKEEPING = ("split", "lang", "source", "order", "questionorder", "index", "row", "file", "condition", "wave")
+_JSPSYCH = ("trialtype", "trialindex", "timeelapsed", "internalnodeid", "pluginversion", "rt", "sliderstart")
+_ABOUT_A_ROW = ("split", "lang", "source", "order", "questionorder", "index", "row", "file", "condition", "wave")
 # Qualtrics adds these to a question's name for its timing, its display order and its free text.
 _BESIDE_A_QUESTION = re.compile(r"(first.?click|last.?click|page.?submit|click.?count|[\W_]do([\W_].*)?|[\W_]text)$")
 
@@ -41,6 +41,10 @@ def named(columns: Iterable[str], names: Sequence[str]) -> list[str]:
     return sorted((column for column in columns if bare(column) in names), key=lambda one: names.index(bare(one)))
 
 
-def is_no_question(column: str) -> bool:
-    others = (*RATER, *_DEMOGRAPHICS, *_QUALTRICS, *JSPSYCH, *_BOOKKEEPING, "id")
-    return bare(column) in others or bool(_BESIDE_A_QUESTION.search(folded(column)))
+def is_bookkeeping(column: str) -> bool:
+    """Whether this describes a rater, a session or a row."""
+    return bare(column) in (*RATER, *_DEMOGRAPHICS, *_QUALTRICS, *_JSPSYCH, *_ABOUT_A_ROW, "id")
+
+
+def is_beside_a_question(column: str) -> bool:
+    return bool(_BESIDE_A_QUESTION.search(folded(column)))

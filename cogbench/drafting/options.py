@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 from cogbench.corpora.answer_key import numbered_label
@@ -17,6 +18,7 @@ _SLIDER_BINS = 5
 _LONGEST_CHOICE_WORDS = 8
 # With fewer answers than this, an end of the scale may well be unused.
 _ENOUGH_FOR_ENDS = 100
+_SHORTEST_RUN, _MOST_STRAYS, _STRAY_DISTANCE = 4, 4, 4
 _NO_ANSWER = re.compile(r"-9+|(i )?(don't|do not) know|prefer not to (say|answer)|not applicable|no answer|skipped")
 
 
@@ -83,16 +85,16 @@ class Answers:
 
     @property
     def numbers(self) -> dict[float, str] | None:
-        """Each answer's number and its words, unless some answer has no number."""
+        """Each answer's number and its words, if most answers have a number. Reading the task names the others."""
         codes = {word: code for code, word in self.value_labels.items()}
-        pairs = [
-            numbered_label(one) or (one if math.isfinite(to_number(one)) else codes.get(one, ""), "")
-            for one in self.values
-        ]
-        numbers = {to_number(code): word for code, word in self.value_labels.items()} | {
-            to_number(number): words or self.value_labels.get(number, "") for number, words in pairs
-        }
-        return numbers if numbers and all(map(math.isfinite, numbers)) else None
+        numbers = {to_number(code): word for code, word in self.value_labels.items()}
+        without = 0
+        for value in self.values:
+            number, words = numbered_label(value) or (value if _has_number(value) else codes.get(value, ""), "")
+            without += not math.isfinite(to_number(number))
+            numbers[to_number(number)] = words or self.value_labels.get(number, "")
+        numbers = {number: words for number, words in numbers.items() if math.isfinite(number)}
+        return numbers if 2 * without < len(self.values) and numbers else None
 
 
 def seems_ordered(words: Collection[str]) -> bool:
@@ -100,7 +102,7 @@ def seems_ordered(words: Collection[str]) -> bool:
 
 
 def choices_of(answers: Answers) -> Keys:
-    """In the order of the file's codes, or else of the alphabet, which favours no option for a reason."""
+    """In the order of the file's codes, or else of the alphabet."""
     return {"choices": list(dict.fromkeys([*answers.value_labels.values(), *sorted(answers.values, key=folded)]))}
 
 
@@ -131,11 +133,8 @@ def _options(answers: Answers) -> Keys | None:
         return {"scale": "yes/no"}
     if spellings <= {"false", "true"}:
         return {"scale": "yes/no", "recode": {"False": 0, "True": 1}}
-    fitting = [scale for scale in _KNOWN_SCALES if spellings <= set(map(folded, scale))]
-    if fitting and len(words) > 1:
-        # A few answers may miss the middle, but a scale seldom lacks one.
-        shortest = min(fitting, key=lambda scale: len(scale) + 2 * (len(scale) % 2 == 0 and len(words) < len(scale)))
-        return {"scale": labelled_scale(shortest)}
+    if labels := _known_scale(spellings):
+        return {"scale": labelled_scale(labels)}
     is_in_words = len(words) == len(answers.value_labels) and not any(map(_has_number, words))
     if not is_in_words and (numbers := answers.numbers):
         return _numeric(numbers)
@@ -149,6 +148,18 @@ def _options(answers: Answers) -> Keys | None:
     )
 
 
+def _known_scale(spellings: set[str]) -> list[str] | None:
+    """One odd answer among a scale's is a slip or a label of the study's own, and does not make it unordered."""
+
+    def misfit(scale: list[str]) -> tuple[int, int]:
+        # A few answers may miss the middle, but a scale seldom lacks one.
+        is_unlikely = len(scale) % 2 == 0 and len(spellings) < len(scale)
+        return len(spellings - set(map(folded, scale))), len(scale) + 2 * is_unlikely
+
+    best = min(_KNOWN_SCALES, key=misfit)
+    return best if len(spellings) > 1 and misfit(best)[0] <= (len(spellings) > 3) else None
+
+
 def _has_number(word: str) -> bool:
     return math.isfinite(to_number(word)) or bool(numbered_label(word))
 
@@ -158,6 +169,7 @@ def labelled_scale(labels: list[str]) -> Keys:
 
 
 def _numeric(numbers: dict[float, str]) -> Keys | None:
+    numbers = _without_strays(numbers)
     low, high = math.floor(min(numbers)), math.ceil(max(numbers))
     ends = {"low": numbers.get(low) or ANCHORS["low"], "high": numbers.get(high) or ANCHORS["high"]}
     if low == high or low < -100 or high > 100:
@@ -167,6 +179,16 @@ def _numeric(numbers: dict[float, str]) -> Keys | None:
     if low >= 0 and high > MAX_SCALE_POINTS:
         low, high = 0, 100
     return {"scale": {"min": low, "max": high, "bins": _SLIDER_BINS, **ends}}
+
+
+def _without_strays(numbers: dict[float, str]) -> dict[float, str]:
+    """Beside 1 to 5, a 9 or a 99 is a code or a slip. Left off the scale, it is an error that names its row."""
+    top = next(number for number in count(math.floor(min(numbers))) if number + 1 not in numbers)
+    strays = [number for number in numbers if number > top]
+    is_scale = _SHORTEST_RUN <= len(numbers) - len(strays) <= MAX_SCALE_POINTS
+    if is_scale and len(strays) <= _MOST_STRAYS and min(strays, default=0) >= top + _STRAY_DISTANCE:
+        return {number: words for number, words in numbers.items() if number <= top}
+    return numbers
 
 
 def fits(answers: Answers, scale: Keys) -> bool:

@@ -1,6 +1,6 @@
 """The questions of an export: where each one's answers stand, and how it was worded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -15,6 +15,8 @@ from cogbench.tables.values import folded
 # A column that never varies among a rater's or a text's rows describes that rater or text, given this many repeats.
 _ENOUGH_REPEATS = 10
 _MOST_TRIALS = 30
+# jsPsych 6 has the second name.
+_RESPONSE = ("response", "responses")
 
 
 @dataclass(frozen=True)
@@ -54,11 +56,13 @@ def questions_in(layout: Layout) -> dict[str, Question]:
 
 def is_likely(question: Question, layout: Layout) -> bool:
     """Whether this is a question about the situations, and not about the raters or the session."""
-    if names.is_no_question(question.column) or checks.is_check(question.column):
+    if names.is_beside_a_question(question.column) or checks.is_check(question.column):
         return False
     frame = layout.rows.frame
     if layout.groups or layout.is_jspsych or "dimension" in layout.columns:
         return True
+    if names.is_bookkeeping(question.column):
+        return False
     for owner in filter(None, (layout.column(layout.columns.get(key)) for key in ("id", "rater"))):
         owners = frame[owner].nunique()
         if len(frame) - owners >= _ENOUGH_REPEATS and len(frame.drop_duplicates([owner, question.column])) == owners:
@@ -66,8 +70,8 @@ def is_likely(question: Question, layout: Layout) -> bool:
     return True
 
 
-def _answers(values: pd.Series, labels: object = None) -> Answers:
-    return Answers(list(values.unique()), int((values != "").sum()), labels if isinstance(labels, dict) else {})
+def _answers(values: pd.Series, labels: Mapping[str, str] | None = None) -> Answers:
+    return Answers(list(values.unique()), int((values != "").sum()), labels or {})
 
 
 def _in_groups(layout: Layout) -> Iterator[tuple[str, Question]]:
@@ -82,17 +86,18 @@ def _in_trials(layout: Layout) -> Iterator[tuple[str, Question]]:
     """A trial's `response` is an object of answers, or one answer, which only the kind of trial tells apart."""
     keys = [str(layout.column(layout.columns[key]) or FILE) for key in ("id", "rater")]
     frame = layout.rows.frame[layout.rows[keys[0]] != ""]
-    for column in (name for name in map(str, frame) if name.partition(".")[0] in ("response", "responses")):
+    plugins = names.named(layout.rows.columns, ["trialtype"])[0]
+    for column in (name for name in layout.rows.columns if folded(name).partition(".")[0] in _RESPONSE):
         answered = frame[~frame[column].isin(["", "null"]) & ~frame[column].str.startswith("{")]
         holder, _, name = column.partition(".")
-        marks = ["trial_type"] * (not name or answered["trial_type"].nunique() > 1)
+        marks = [plugins] * (not name or answered[plugins].nunique() > 1)
         if answered.duplicated([*keys, *marks]).any():
-            others = (one for one in map(str, frame) if not names.is_no_question(one) and not one.startswith(holder))
+            others = (one for one in map(str, frame) if not names.is_bookkeeping(one) and not one.startswith(holder))
             others = (one for one in others if answered[one].nunique() <= _MOST_TRIALS and one not in keys)
             telling = [one for one in others if not answered.duplicated([*keys, *marks, one]).any()]
             marks += sorted(telling, key=lambda one: answered[one].nunique())[:1]
         for values, own in answered.groupby(marks, sort=False) if marks else [((), answered)] * bool(len(answered)):
-            where, plugin = dict(zip(marks, map(str, values), strict=True)), own["trial_type"].iloc[0]
+            where, plugin = dict(zip(marks, map(str, values), strict=True)), own[plugins].iloc[0]
             parts = [value.removesuffix("-response").replace("-", "_") for value in list(where.values())[-1:]]
             from_zero = folded(plugin).endswith(("likert", "button-response"))
             yield (

@@ -18,9 +18,9 @@ _THOUSANDS_OR_DECIMALS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 def passes(rows: Rows, column: str, condition: Condition) -> NDArray[np.bool_]:
     """Letter case and the spelling of a number do not matter. An empty cell meets no `min` or `max`."""
-    allowed, barred = set(map(_compared, condition.allowed)), set(map(_compared, condition.barred))
+    allowed, barred = set(map(compared, condition.allowed)), set(map(compared, condition.barred))
     rows.where(~is_blank(rows, column)).refuse_error_values([column])
-    kept = map_distinct(rows[column], lambda one: _compared(one) in (allowed or {_compared(one)}) - barred, bool)
+    kept = map_distinct(rows[column], lambda one: compared(one) in (allowed or {compared(one)}) - barred, bool)
     if condition.min is None and condition.max is None:
         return kept
     numbers = map_distinct(rows[column], _number, float)
@@ -40,11 +40,13 @@ def is_blank(rows: Rows, column: str) -> NDArray[np.bool_]:
 
 def never_met(rows: Rows, column: str, condition: Condition) -> list[str]:
     """The values that a condition lists and no row has, which may be typing errors."""
-    present = set(map(_compared, rows[column].unique()))
-    return [one for one in (*condition.allowed, *condition.barred) if one and _compared(one) not in present]
+    present = set(map(compared, rows[column].unique()))
+    return [one for one in (*condition.allowed, *condition.barred) if one and compared(one) not in present]
 
 
-def _compared(value: str) -> str:
+def compared(value: str) -> str:
+    """A typed answer may end in a full stop."""
+    value = value.removesuffix(".")
     return canonical(value) if len(value) <= _EXACT_DIGITS else folded(value)
 
 

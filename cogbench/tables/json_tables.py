@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from cogbench.tables.inner_values import RepeatedKeyError, parse_json
 from cogbench.tables.limits import MAX_ROWS, check_limit
 from cogbench.tables.opening import TableFile, text_encoding
 from cogbench.tables.rows import Rows, place_words
-from cogbench.tables.values import to_text
+from cogbench.tables.values import folded, to_text
 from cogbench.tables.wanted import Wanted
 from cogbench.tables.wide import question_of
 
@@ -147,13 +148,16 @@ def from_records(records: list[Record], source: str, wanted: Wanted, steps: Iter
     )
     outer = [name for name in (*wanted.required, *wanted.optional) if name.startswith(_OUTER) and name not in names]
     header = [*names, *(name for name in outer if name.removeprefix(_OUTER) in names)]
-    columns = {}
+    columns, alike = {}, defaultdict(list)
+    for name in names:
+        alike[folded(name)].append(name)
     for column, position in wanted.positions(header, source).items():
         name = header[position]
         if position >= len(names):
             values = [_values(record, name.removeprefix(_OUTER))[:1] for record in records]
         else:
-            values = [_values(record, name) for record in records]
+            spellings = [name, *alike[folded(name)]]
+            values = [_values(record, *spellings) for record in records]
             if name not in holding and question_of(column) in (*wanted.required, *wanted.optional):
                 _refuse_clashes(records, values, name, source, steps)
             if steps and wanted.is_answer(column):
@@ -162,8 +166,12 @@ def from_records(records: list[Record], source: str, wanted: Wanted, steps: Iter
     return Rows(source, pd.DataFrame(columns, index=[record.place for record in records], dtype=object))
 
 
-def _values(record: Record, name: str) -> list[Any]:
-    return [level[name] for level in record.levels if name in level]
+def _values(record: Record, *spellings: str) -> list[Any]:
+    """From each level that has the field. Objects that were written by hand may differ in a name's letter case."""
+    for name in spellings:
+        if values := [level[name] for level in record.levels if name in level]:
+            return values
+    return []
 
 
 def _texts(values: list[Any]) -> list[str]:

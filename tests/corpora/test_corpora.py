@@ -50,6 +50,19 @@ def test_reference_values_of_the_readers_emotions():
     assert task.survey.text_hashes == load_task("cogapp_envent_emohide").survey.text_hashes
 
 
+def test_reference_values_of_the_experiencers():
+    task = load_task("cogapp_xenvent")
+    survey = task.survey
+    assert [task.score(name)["cramer"] for name in ("uniform", "prior")] == pytest.approx([0.4583, 0.2440], abs=0.0002)
+    assert (len(survey.situations), survey.rated.sum(), survey.counts.sum()) == (1329, 29_238, 98_689)
+    # Of the 827 experiencers that all four annotators marked, one has no ratings from one of them.
+    assert survey.responses.groupby("situation").size().value_counts().to_dict() == {4: 826, 3: 306, 1: 130, 2: 67}
+    assert sorted(survey.annotators) == list("ABCD")
+    prompts = [task.questionnaire.wording(situation, 0) for situation in range(len(survey.situations))]
+    assert len(set(prompts)) == 1329
+    assert sum("The experiencer: the writer" in prompt for prompt in prompts) == 712
+
+
 @pytest.mark.parametrize("name", list_tasks())
 def test_every_builtin_task_validates(name, cli):
     assert cli("validate", name).endswith(f"{name} is valid.\n")

@@ -27,6 +27,7 @@ def filtered(folder, keys, table=TABLE, columns=TIDY_COLUMNS, raters=PROLIFIC):
     [
         ("keep: {done: true}", "ann cem dee"),
         ("keep: {Done: 'TRUE', rater: {not: [ann]}}", "cem dee"),
+        ("keep: {rater: [Ann., ' BOB']}", "ann bob"),
         ("keep: {seconds: [30, 120]}", "ann bob"),
         ("keep: {seconds: {min: 120}}", "bob dee"),
         ("keep: {seconds: {min: 0, max: 120, not: 30}}", "bob"),

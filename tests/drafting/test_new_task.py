@@ -64,6 +64,20 @@ def test_kinds_of_question(cli, answers, shown, counts):
     assert (survey.counts[0, 0] / 2).tolist() == counts
 
 
+@pytest.mark.parametrize("odd", ["about 3", "#DIV/0!", 9, 99])
+def test_one_odd_answer_does_not_change_the_kind(cli, odd):
+    with pytest.raises(SystemExit, match=f"row 7: '{odd}' in column 'q'"):
+        drafted(cli, [1, 2, 3, 4, 5, odd])
+    with pytest.raises(SystemExit, match=f"row 7: '{odd}' in column 'q'.* --missing"):
+        drafted(cli, [*LABELS, odd])
+
+
+def test_a_text_that_differs_in_one_row_does_not_make_another_situation(cli):
+    TIDY.assign(text=["<b>Hello</b> there.", *TIDY["text"][1:]]).to_csv("r.csv", index=False)
+    with pytest.raises(SystemExit, match="row 3: this id has two different values"):
+        cli("new-task", "own", "--data", "r.csv")
+
+
 def test_labels_are_an_ordered_scale_and_the_other_option_is_named(cli, tmp_path):
     survey, report = drafted(cli, ["Joy", "Anger", "Guilt"], "--labels", "Anger,Joy,Guilt")
     assert survey.is_ordered
@@ -98,7 +112,7 @@ def test_ticked_boxes_comments_and_facts_about_raters_are_no_dimensions(cli):
     others = {"boxes": ["Joy", "Fear", "Joy,Fear"] * 4, "why": [f"Just because {i}" for i in range(12)]}
     table = pd.concat([TIDY.assign(**others), TIDY.assign(id=TIDY["id"] + "b", text=TIDY["text"] + "!")])
     table.assign(age=table["rater"].map(exports.AGES), lefty=table["rater"] == "ann").to_csv("r.csv", index=False)
-    assert "not those of a scale or of one choice: boxes, why." in cli("new-task", "own", "--data", "r.csv")
+    assert "Not taken for questions: boxes, why, age, lefty." in cli("new-task", "own", "--data", "r.csv")
     assert load_task("own.yaml").survey.dimension_names == ["sudden", "fair"]
 
 

@@ -147,7 +147,7 @@ def test_slips_in_nested_json(tmp_path, value, keys, message):
 
 
 def test_an_id_at_two_levels_and_a_text_without_annotations(tmp_path):
-    texts = [ONE | {"by": [{"id": "x", "fair": 1}, {"id": "y", "fair": 2}]}, {"id": "b", "text": "Hm.", "by": []}]
+    texts = [ONE | {"by": [{"id": "x", "fair": 1}, {"id": "y", "Fair": 2}]}, {"id": "b", "text": "Hm.", "by": []}]
     survey = json_task(tmp_path, texts, "records: by", "columns: {id: outer.id, text: text, rater: by.id}").survey
     assert (survey.responses["rater"].tolist(), survey.points.tolist()) == (["x", "y"], [[0], [1]])
     assert survey.notes == ("Situations with no rating are left out (1): b.",)
