@@ -76,6 +76,10 @@ class Exact(Method):
         return CogbenchError(f"{self.spec.task} reads the ratings' probabilities, but {reason}. Run {other}.")
 
     def _task_with(self, method: str) -> str:
-        name = f"{self.spec.task}_{method}"
-        recipe = f", a YAML that includes this one and sets `task: {name}` and `method: {method}`"
-        return name if name in builtin_files() else name + recipe
+        task, name = self.spec.task, f"{self.spec.task}_{method}"
+        if name in builtin_files():
+            return name
+        base = "includes this one"
+        if task in builtin_files():
+            base = f"has `extends: {task}` and `class: !function cogbench.harness.AppraisalTask`,"
+        return f"{name}, a YAML that {base} and sets `task: {name}` and `method: {method}`"

@@ -1,5 +1,6 @@
 """The reasoned method: traces are closed, and the ratings' probabilities after them are averaged."""
 
+import re
 from unittest.mock import DEFAULT, Mock
 
 import numpy as np
@@ -95,6 +96,18 @@ def test_the_traces_are_kept_if_memory_runs_out_while_they_are_scored(tmp_path, 
     monkeypatch.setattr(TokenEngine, "score", lambda *arguments: scorer(*arguments))
     assert predict(task, lm, 1, max_gen_toks=2).values == pytest.approx(expected.values, abs=1e-5)
     assert (sampler.call_count, scorer.call_count) == (1, 2)
+
+
+def test_the_advice_for_a_thinking_model_on_a_built_in_profile_task_can_be_followed(tmp_path):
+    lm = tiny_lm(tokenizer=tiny_tokenizer(CHAT + "<think>"))
+    with pytest.raises(CogbenchError, match="thinks before it answers") as refusal:
+        predict("cogapp_sample_demo_traits", lm, 1)
+    (tmp_path / "own.yaml").write_text("\n".join(re.findall("`(.+?)`", str(refusal.value))))
+    task = load_task(tmp_path / "own.yaml")
+    made = predict(task, lm, 1, max_gen_toks=1)
+    assert made.per_rater
+    assert set(made.rows["asked"]) == {2}
+    assert np.isfinite(score(task, made)["cramer"])
 
 
 def test_a_base_model_has_its_reasoning_opened(tmp_path):
