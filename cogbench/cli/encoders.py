@@ -59,7 +59,7 @@ def predict(
     gen_kwargs: Annotated[list[str] | None, typer.Option("--gen_kwargs", help="As in lm-eval.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Only the first N rows.")] = None,
     id_: Annotated[str | None, typer.Option("--id", help="The default is item_id or id, else the row's place.")] = None,
-    text: Annotated[str, typer.Option(help="The column of texts.")] = "text",
+    text: Annotated[str | None, typer.Option(help="The column of texts. The default is text.")] = None,
     encoding: Encoding = "utf-8",
     replace: Replace = False,
 ) -> None:

@@ -60,6 +60,8 @@ def read_own_texts(source: Source, needs: Needs, limit: int | None, *, shows_ids
     for name, column in needs.others.items():
         if found := [one for one in (name, column) if one in rows.frame]:
             asked[name] = rows[found[0]]
+            if name in needs.required:
+                rows.refuse_error_values(found[:1])
         elif name in needs.required:
             raise CogbenchError(f"{rows.source} has no column {name!r}, which the profile is made from. Add it.")
     id_column = next((name for name in id_columns if name in rows.frame), None)
@@ -73,7 +75,7 @@ def read_own_texts(source: Source, needs: Needs, limit: int | None, *, shows_ids
 def _as_frame(source: pd.DataFrame | pd.Series | Sequence[Any], text_column: str) -> pd.DataFrame:
     if isinstance(source, pd.DataFrame):
         return source
-    texts = source if isinstance(source, pd.Series) else pd.Series(source, dtype=object)
+    texts = source if isinstance(source, pd.Series) else pd.Series([*source], dtype=object)
     if (row := first_true(texts.notna() & np.array([not isinstance(one, str) for one in texts], bool))) is not None:
         raise CogbenchError(
             f"Text {row + 1} is of type {type(texts.iloc[row]).__name__}. Give strings, or a DataFrame."

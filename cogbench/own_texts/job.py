@@ -54,6 +54,8 @@ class Job:
         self.notes: list[str] = []
         task, text_column, id_column = choices.task, choices.text or "text", choices.id
         if isinstance(source, Task):
+            if choices.text or choices.id:
+                raise CogbenchError(f"{source.name} names its own columns. Leave out --text and --id.")
             task = task or source
             source, text_column, id_column = _texts_of(source)
         asking, self._training_texts = _asking(task, model)

@@ -67,7 +67,14 @@ class Asking:
         task.survey = unrated_survey(spec, tuple(by_name[name] for name in self.picked), texts, source)
         scale = unrated_survey(spec, self.dimensions, texts[:1], source).scale
         whole = replace(task.survey, scale=scale, dimensions=self.dimensions)
-        task.questionnaire = Questionnaire(spec, whole).narrowed(task.survey, has_prompts=has_prompts)
+        try:
+            task.questionnaire = Questionnaire(spec, whole).narrowed(task.survey, has_prompts=has_prompts)
+        except CogbenchError as error:
+            # A field is needed only if the template shows it.
+            for name in spec.columns.fields:
+                if name not in texts and repr(name) in str(error):
+                    raise CogbenchError(f"{source} has no column {name!r}, which {spec.task} shows. Add it.") from None
+            raise
         return task
 
 

@@ -231,6 +231,8 @@ def test_what_happened_to_the_texts_is_said(capsys):
         (["a"], {"limit": 0}, "at least 1"),
         (["a"], {"model_args": {"pretrained": "other"}}, "another `pretrained`"),
         (["a"], {"task": "cogapp_envent_sampled"}, "writes no replies"),
+        (["a"], {"task": "cogapp_envent_emovis"}, "no column 'emotion', which cogapp_envent_emovis shows"),
+        (np.array([["a"]]), {}, "Text 1 is of type ndarray"),
         ("cogapp_sample", {"wide": True}, "go with your own texts"),
         (None, {}, "a task, or the texts"),
     ],
