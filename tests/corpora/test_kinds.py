@@ -101,10 +101,11 @@ def test_the_neutral_prompts_list_each_questions_options_after_the_text(tmp_path
     assert len({text.partition("[Question]")[0] for text in asked.values()}) == 1
     assert not any(word in text for text in asked.values() for word in ("writer", "Feeling", "  "))
     assert "1 means 'Strongly disagree', 2 means 'Disagree', " in asked["fair"]
-    assert 'Which emotion?\nChoose exactly one of these options: "sad", "sadness", "shame", "joy". ' in asked["emotion"]
+    assert "Which emotion?\nChoose exactly one of these options: sad; sadness; shame; joy. " in asked["emotion"]
     assert "100 means 'Extremely'. Each rating stands for one answer: 1 for \"0 to under 20\"" in asked["intensity"]
     assert '5 for "80 to 100".' in asked["intensity"]
     assert '"Answer: Yes" or "Answer: No"' in asked["blame"]
+    assert '"a; b"; "c".' in prompts(one_question(tmp_path, ["c"], {"choices": ["a; b", "c"]}))["q"]
     numbered = prompts(mixed_study(tmp_path, mixed_table(raters=9), method="verbalized"))
     assert '1 for "sad", 2 for "sadness"' in numbered["emotion"]
     assert '0 for "No", 1 for "Yes"' in numbered["blame"]
