@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import subprocess
+from functools import partialmethod
 
 import pandas as pd
 import pytest
@@ -185,14 +186,17 @@ def tidy_keyed(folder):
 @pytest.fixture
 def run_line(cli, tiny_folder, monkeypatch):
     """Run a line of the guide, with a tiny model in place of the real one."""
+    from lm_eval.__main__ import cli_evaluate
+    from lm_eval.tasks import TaskManager
+
+    # Listing lm-eval's own tasks would take longer than all the rest.
+    monkeypatch.setattr(TaskManager, "__init__", partialmethod(TaskManager.__init__, include_defaults=False))
 
     def run(line):
         program, *arguments = shlex.split(re.sub(r"pretrained=\S+", f"pretrained={tiny_folder} --device cpu", line))
         if program == "cogbench":
             return cli(*arguments)
         if program == "lm_eval":
-            from lm_eval.__main__ import cli_evaluate
-
             monkeypatch.setattr("sys.argv", [program, *arguments])
             return cli_evaluate() or ""
         return subprocess.run([program, *arguments], check=True, capture_output=True, text=True).stdout
