@@ -43,6 +43,7 @@ _OPTIONS = {
     "`ratings.member`": "--member",
     "`ratings.records`": "--records",
     "`ratings.wide`": "--wide",
+    "`wide`": "--wide",
     "`bins`": "--bins",
     "`scale.labels`": "--labels",
     "`missing`": "--missing",

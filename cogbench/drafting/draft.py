@@ -145,7 +145,7 @@ def _statement(name: str, wording: str) -> str:
 
 def _filters(layout: Layout, given: Given, remarks: list[str]) -> dict[str, Keys]:
     frame, keep = layout.rows.frame, {}
-    if layout.rows.wordings or layout.is_jspsych or layout.groups:
+    if layout.is_survey or layout.is_jspsych or layout.groups:
         taken = {*map(folded, given.keep), *(folded(one) for own in layout.groups.values() for one in own.values())}
         others = [column for column in map(str, frame) if folded(column) not in taken]
         keep = checks.export_filters(layout.rows, others, remarks)

@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
+from pydantic import ValidationError
 
 from cogbench.drafting import names, nesting
 from cogbench.drafting.groups import Groups, common_questions, grouped, wide_pattern
 from cogbench.errors import CogbenchError, listing
+from cogbench.spec.loading import explain
 from cogbench.spec.sources import VARIABLE_PART, Raters, Ratings, TableSource, Texts
 from cogbench.tables.headers import holders
 from cogbench.tables.reading import read_rows
@@ -41,14 +43,23 @@ class Layout:
     def is_jspsych(self) -> bool:
         return {"trialtype", "trialindex"} <= set(map(names.bare, self.rows.columns))
 
+    @property
+    def is_survey(self) -> bool:
+        """Whether this is a survey tool's export, which has each question's wording."""
+        return any(self.rows.wordings.values())
+
     def complete(self) -> None:
         self.rows = self._read("ratings", Ratings)
         ids = self._complete_texts()
-        self._open_objects()
-        if not self.tables["ratings"].get("wide") and not self._complete_id(ids):
-            self._complete_wide(ids)
-        if pattern := self.tables["ratings"].get("wide"):
-            self._complete_groups(pattern, ids)
+        self._open_objects(ids)
+        ratings = self.tables["ratings"]
+        if "wide" not in ratings or "{rater}" in ratings["wide"]:
+            if not self._complete_id(ids):
+                self._complete_wide(ids)
+            elif "wide" not in ratings and (pattern := self._raters_pattern()):
+                ratings["wide"] = pattern.replace("{id}", "{rater}")
+        if "wide" in ratings:
+            self._complete_groups(ratings["wide"], ids)
         if "texts" in self.tables and folded(self.tables["texts"]["id"]) == folded(self.columns["id"]):
             del self.tables["texts"]["id"]
         if not self.groups and not self.is_jspsych and "dimension" not in self.columns and not self.questions:
@@ -62,11 +73,11 @@ class Layout:
 
     def _read(self, key: str, source: type[TableSource], required: tuple[str, ...] = ()) -> Rows:
         keys = self.tables[key]
-        if "records" not in keys and (path := nesting.records_path(source(**keys), self.questions)):
-            keys["records"] = path
+        if not {"records", "explode"} & keys.keys():
+            keys |= nesting.json_keys(_table(source, keys), self.questions)
         if key == "ratings" and not keys.get("wide") and "texts" not in self.tables and "text" in self.columns:
             required = (self.columns["text"],)
-        return read_rows(source(**keys), Wanted(required, [FILE, KEY], everything=True), offline=True)
+        return read_rows(_table(source, keys), Wanted(required, [FILE, KEY], everything=True), offline=True)
 
     def _complete_texts(self) -> list[str]:
         """Returns the ids of the table of texts, if there is one."""
@@ -83,12 +94,13 @@ class Layout:
         self.tables["texts"]["id"] = id_column
         return list(rows[id_column].unique())
 
-    def _open_objects(self) -> None:
+    def _open_objects(self, ids: list[str]) -> None:
         """Objects give a column for each field. With one row for each text, they and lists may give a row a rater."""
         whole = nesting.with_all_fields(self.rows)
         text = _spelt(whole, self.columns.get("text")) or _text_column(whole)
         key = text or _spelt(whole, self.columns.get("id")) or next(iter(names.named(whole.columns, names.ID)), None)
-        if self.is_jspsych or not key or not whole[key].is_unique or self.tables["ratings"].get("wide"):
+        is_by_text = key and whole[key].is_unique and (text or whole[key].isin(ids).all())
+        if self.is_jspsych or self.is_survey or not is_by_text or {"wide", "explode"} & self.tables["ratings"].keys():
             self.rows = whole
             return
         keys = self.tables["ratings"]
@@ -111,7 +123,9 @@ class Layout:
                 *names.named(self.rows.columns, names.ID),
             ]
             found = [name for name in likely if frame[name].isin(ids).any() and not frame[name].is_unique]
-            found = found or [name for name in likely if set(frame[name]) <= set(ids)]
+            # A column of unique numbers may be the participants', if the situations have columns of their own.
+            if not found and not self._has_columns_for(ids):
+                found = [name for name in likely if set(frame[name]) <= set(ids)]
         elif text := self.column(columns.get("text")) or _text_column(self.rows):
             columns.setdefault("text", text)
             found = [
@@ -127,15 +141,27 @@ class Layout:
         columns |= {"id": found[0]} if found else {}
         return bool(found)
 
+    def _has_columns_for(self, ids: list[str]) -> bool:
+        pattern = wide_pattern(self.rows.columns, ids, self.rows.source)
+        return bool(pattern and (self.is_survey or 2 * len(grouped(self.rows.columns, pattern)) > len(ids)))
+
+    def _raters_pattern(self) -> str | None:
+        """Of a table with one row for each text, and columns such as fair_a1 and fair_a2."""
+        id_column = self.column(self.columns["id"])
+        has_raters = "rater" in self.columns or names.named(self.rows.columns, names.RATER)
+        if self.questions or has_raters or not id_column or not self.rows[id_column].is_unique:
+            return None
+        return wide_pattern(self.rows.columns, [], self.rows.source)
+
     def _complete_wide(self, ids: list[str]) -> None:
-        if not (pattern := wide_pattern(self.rows.columns, ids, self.rows.source)):
+        if "wide" in self.tables["ratings"] or not (pattern := wide_pattern(self.rows.columns, ids, self.rows.source)):
             raise _unknown(self.rows, *(("situations' ids", "--id") if ids else ("texts", "--text")), _IF_WIDE)
         name = self.columns.get("id") or next(one for one in ("id", "situation", "group") if not self.column(one))
         self.tables["ratings"]["wide"] = pattern.replace("{id}", f"{{{name}}}")
 
     def _complete_groups(self, pattern: str, ids: list[str]) -> None:
-        Ratings(**self.tables["ratings"])
-        self.columns["id"] = VARIABLE_PART.findall(pattern.replace("{question}", ""))[0]
+        name = VARIABLE_PART.findall(pattern.replace("{question}", ""))[0]
+        self.columns["rater" if name == "rater" else "id"] = name
         found = grouped(self.rows.columns, pattern)
         common = set(common_questions(found))
         self.groups = {one: own for one, own in found.items() if one in ids or not common.isdisjoint(own)}
@@ -171,6 +197,13 @@ _IF_WIDE = (
 )
 
 
+def _table(source: type[TableSource], keys: Keys) -> TableSource:
+    try:
+        return source(**keys)
+    except ValidationError as error:
+        raise CogbenchError(explain(error.errors()[0], source)) from None
+
+
 def _unknown(rows: Rows, what: str, option: str, more: str = "") -> CogbenchError:
     columns = listing((name for name in rows.frame if name not in (FILE, KEY)), 20)
     return CogbenchError(
@@ -189,7 +222,9 @@ def _text_column(rows: Rows) -> str | None:
     lengths = {}
     for name, own in rows.frame.head(_SAMPLE_ROWS).items():
         texts = [text for text in own.unique() if text and not text.startswith(("{", '["', "[{"))]
-        if 2 * sum(" " in text for text in texts) > len(texts):
+        # In a survey, what only one participant has is their own writing.
+        is_written = any(rows.wordings.values()) and (2 * len(texts) > len(own) or (own == "").any())
+        if not is_written and 2 * sum(" " in text for text in texts) > len(texts):
             lengths[str(name)] = sum(map(len, texts)) / len(texts)
     long = [name for name in lengths if lengths[name] >= _SHORTEST_TEXT and (rows[name] != "").all()]
     shared = [name for name in long if len(long) == 1 and (len(rows.frame.columns) < 5 or not rows[name].is_unique)]

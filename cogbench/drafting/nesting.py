@@ -20,14 +20,19 @@ _SEPARATORS = ",;|"
 _LONGEST_PART = 40
 
 
-def records_path(table: TableSource, questions: Collection[str]) -> str | None:
-    """The key `records`, from the table's first file. The rows lie no deeper than the `questions`."""
+def json_keys(table: TableSource, questions: Collection[str]) -> dict[str, Any]:
+    """The key `records` or `explode`, from the table's first file. The rows lie no deeper than the `questions`."""
     with closing(table_files(table, offline=True)) as files:
         file = next(files)
         if file.path.suffix.lower() not in JSON_SUFFIXES:
-            return None
+            return {}
         with explained(file, table):
             objects = _objects(list(read_documents(file, table).values()))
+    # pandas saves a table as one object, with a mapping or a list for each column.
+    if len(objects) == 1 and any(
+        isinstance(objects[0][name], dict | list) for name in names.named(objects[0], ["text"])
+    ):
+        return {"explode": list(objects[0])}
     steps: list[str] = []
     key_names = ["id", "rater"]
     while objects and not any(name in one for one in objects for name in ("trial_type", *questions)):
@@ -42,7 +47,7 @@ def records_path(table: TableSource, questions: Collection[str]) -> str | None:
             objects = _objects([one[steps[-1]] for one in objects])
         else:
             break
-    return ".".join(steps) or None
+    return {"records": ".".join(steps)} if steps else {}
 
 
 def _objects(values: list[Any]) -> list[dict[str, Any]]:

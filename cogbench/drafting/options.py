@@ -17,7 +17,7 @@ ANCHORS = {"low": "Not at all", "high": "Extremely"}
 _SLIDER_BINS = 5
 _LONGEST_CHOICE_WORDS = 8
 # With fewer answers than this, an end of the scale may well be unused.
-_ENOUGH_FOR_ENDS = 100
+_ENOUGH_FOR_ENDS = 40
 _SHORTEST_RUN, _MOST_STRAYS, _STRAY_DISTANCE = 4, 4, 4
 _NO_ANSWER = re.compile(r"-9+|(i )?(don't|do not) know|prefer not to (say|answer)|not applicable|no answer|skipped")
 

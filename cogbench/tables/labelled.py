@@ -62,7 +62,7 @@ def _words(codes: list[str], labels: Mapping[str, str]) -> list[str]:
 
 def _answers(codes: list[str], labels: Mapping[str, str], known_words: set[str]) -> list[str]:
     """The labels if all are known, since codes are often arbitrary. Otherwise both, so that they are compared."""
-    if all(code in labels and canonical(labels[code]) in known_words for code in codes if code):
+    if all(canonical(labels.get(code, code)) in known_words for code in codes if code):
         return [labels.get(code, code) for code in codes]
     return [_numbered(code, labels[code]) if code in labels else code for code in codes]
 

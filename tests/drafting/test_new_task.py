@@ -136,6 +136,23 @@ def test_jspsych_sliders_are_told_apart_by_a_column_of_the_trial(tmp_path, cli):
     assert counts_in(load_task("own.yaml")) == counts_of(TIDY.assign(text="<p>" + TIDY["text"] + "</p>"))
 
 
+def test_a_column_for_each_annotator(cli):
+    numbered = TIDY.assign(rater=TIDY["rater"].factorize()[0] + 1)
+    table = numbered.pivot(index=["id", "text"], columns="rater", values=list(exports.QUESTIONS))
+    table.set_axis([f"{name}_a{rater}" for name, rater in table], axis=1).to_csv("r.csv")
+    assert "Raters: 4." in cli("new-task", "own", "--data", "r.csv")
+    assert counts_in(load_task("own.yaml")) == counts_of(TIDY)
+
+
+def test_participants_numbers_are_not_taken_for_the_texts(tmp_path, cli):
+    exports.wide(TIDY).head(3).assign(id=[1, 2, 3]).to_csv("r.csv", index=False)
+    exports.write_texts(tmp_path)
+    cli("new-task", "own", "--data", "r.csv", "--texts", "texts.csv")
+    assert counts_in(load_task("own.yaml")) == counts_of(TIDY[TIDY["rater"] != "dee"])
+    with pytest.raises(SystemExit, match="--wide: give a pattern"):
+        cli("new-task", "other", "--data", "r.csv", "--wide", "1_fair")
+
+
 def test_filters_and_profiles_from_the_command_line(tmp_path, cli):
     exports.wide(TIDY).assign(seconds=[10, 200, 200, 200], attn=[1, 2, 3, 4]).to_csv("r.csv", index=False)
     exports.write_texts(tmp_path)

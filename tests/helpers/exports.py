@@ -66,11 +66,13 @@ def wide(table, pattern="{id}_{question}"):
 
 
 def write_qualtrics(path, table):
-    """Loop & Merge with choice text, a page timer, a preview, a failed check and an unfinished response."""
+    """Loop & Merge with choice text, a page timer, a comment, a preview, a failed check and an unfinished response."""
     answers = wide(table.replace({name: dict(enumerate(LABELS, 1)) for name in QUESTIONS}))
     frame = answers.rename(columns={"rater": "ResponseId"}).assign(Status="IP Address", Finished="True", Q9="Agree")
     slips = [{"Status": "Survey Preview"}, {"Finished": "False"}, {"Q9": "Disagree"}]
     frame = pd.concat([frame, *(frame.head(1).assign(ResponseId=f"R_{i}", **one) for i, one in enumerate(slips))])
+    frame["comment"] = [f"This was the best study that I took on day {day}." for day in range(len(frame))]
+    frame["id"], frame["1_fair_DO"] = np.arange(len(frame)) + 1, "1|3|2"
     wordings = {"ResponseId": "Response ID", "Status": "Response Type", "Finished": "Finished"}
     wordings["Q9"] = "To show that you are paying attention, choose Agree."
     for story, text in TEXTS.items():
@@ -244,6 +246,7 @@ LAYOUTS = {
         "columns: {id: id, text: text, rater: annotations.rater}\n"
         "dimensions: {sudden: {column: annotations.sudden}, fair: {column: annotations.fair}}",
     ),
+    "pandas.json": (lambda path, table: table.to_json(path), "explode: [id, rater, text, sudden, fair]", TIDY_COLUMNS),
     "download.zip": (
         lambda path, table: write_zip(path, {"README.md": "", "__MACOSX/._a.csv": "", "a.csv": table.to_csv()}),
         "",
