@@ -93,7 +93,7 @@ def _warn(rows: Rows, notes: list[str], note: str) -> None:
 
 
 def _id_spelling(name: str) -> str:
-    return folded(name).removesuffix(".0")
+    return folded(name).removesuffix(".0").removesuffix(".")
 
 
 def _read_profiles(rows: Rows, response: NDArray[np.intp], responses: pd.DataFrame, spec: TaskSpec) -> pd.DataFrame:
