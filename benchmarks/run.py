@@ -148,6 +148,12 @@ def encoders(_: argparse.Namespace) -> list[str]:
     return encoders.table("sentence-transformers/all-MiniLM-L6-v2")
 
 
+def rating(_: argparse.Namespace) -> list[str]:
+    import rating
+
+    return rating.table()
+
+
 SECTIONS: dict[str, Callable[[argparse.Namespace], list[str]]] = {
     section.__name__: section
     for section in (
@@ -165,6 +171,7 @@ SECTIONS: dict[str, Callable[[argparse.Namespace], list[str]]] = {
         studies,
         exports,
         encoders,
+        rating,
     )
 }
 
@@ -178,6 +185,7 @@ def hardware(section: str) -> str:
 
         machine = f"one {torch.cuda.get_device_name()}" if torch.cuda.is_available() else machine
     packages = ["lm_eval", "torch", "transformers", *["vllm"] * (section == "vllm")]
+    packages += ["sentence-transformers"] * (section == "rating")
     return f"Measured on {machine}, with {', '.join(f'{name} {version(name)}' for name in packages)}."
 
 
@@ -190,6 +198,7 @@ def main() -> None:
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"there is no section {unknown.pop()}")
     needs = {"vllm": find_spec("vllm"), "gpu": which("nvidia-smi"), "servers": options.gguf}
+    needs["rating"] = find_spec("sentence_transformers")
     names = options.sections or [name for name in SECTIONS if needs.get(name, True)]
     if len(names) > 1:
         # Each in a process of its own, so that none inherits another's memory or threads.
