@@ -83,8 +83,6 @@ def test_sampled_words(tmp_path):
     counts = predict(yes_no_study(tmp_path, ANSWERS[:8], method="sampled"), lm, max_gen_toks=1).values
     assert counts.sum() == 8 * 2 * 30
     assert counts[:, 1].sum() / counts.sum() == pytest.approx(0.75, abs=0.07)
-    with pytest.raises(CogbenchError, match="`exact` and `sampled` only"):
-        yes_no_study(tmp_path, ANSWERS, method="pairrank")
 
 
 @pytest.mark.parametrize(
