@@ -3,6 +3,7 @@
 import json
 import logging
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -103,6 +104,11 @@ def _claim(folder: Path, identity: str) -> None:
     marker = folder / WORK_FOLDER / "run"
     if (folder / CONFIG_FILE).exists():
         raise CogbenchError(f"{folder} holds a finished model. Give another --output, or delete it.")
+    with suppress(OSError, ValueError):
+        # The run may have been stopped under a release whose recipes had fewer keys.
+        settings, end = json.JSONDecoder().raw_decode(stored := marker.read_text(encoding="utf-8"))
+        if Recipe.model_validate(settings).model_dump_json() + stored[end:] == identity:
+            write_text(marker, identity)
     differences = None
     if marker.is_file() and (any(folder.glob(f"{WORK_FOLDER}/*/checkpoint-*")) or any(folder.glob("encoder-*"))):
         differences = [] if marker.read_bytes() == identity.encode() else ["settings, data or number of processes"]

@@ -146,6 +146,9 @@ def test_a_killed_run_goes_on_to_the_same_model(tmp_path, encoder, cli, kill_poi
         Checkpoint(tmp_path / "killed")
     with pytest.raises(SystemExit, match="holds a run with other settings"):
         cli(*command(encoder, tmp_path / "killed")[3:], "--set=seed=1")
+    marker = tmp_path / "killed/unfinished/run"
+    assert '"adapter_rank":null,' in marker.read_text()
+    marker.write_text(marker.read_text().replace('"adapter_rank":null,', ""))  # As release 0.2.0 wrote it.
     assert "'epoch': '1'" not in cli(*command(encoder, tmp_path / "killed")[3:])
     assert "'epoch': '1'" in cli(*command(encoder, tmp_path / "whole")[3:])
     resumed, whole = (Checkpoint(tmp_path / name).predict(["It rained."])[0] for name in ("killed", "whole"))
