@@ -23,6 +23,9 @@ _NUMBERED_LABELS = (
     re.compile(rf"(?P<number>-?\d+) *\( *{_WORDS}\)"),
     re.compile(rf"\(?(?P<number>-?\d+) *[-=:.()\N{{EN DASH}}] *{_WORDS}"),
     re.compile(rf"{_WORDS}\((?P<number>-?\d+)\)"),
+    # A survey shows an end's words above or below its number.
+    re.compile(rf"(?P<number>-?\d+) *\n\s*{_WORDS}"),
+    re.compile(rf"{_WORDS}\n\s*(?P<number>-?\d+)"),
 )
 
 
@@ -135,7 +138,10 @@ class _Key:
         if not (numbered := numbered_label(answer)):
             return _UNKNOWN
         number, self.words_of[answer] = numbered
-        return self._plain_point(number, self.known)
+        point = self._plain_point(number, self.known)
+        # SPSS's "9 - Refused" is no rating if `missing` lists its words, unless its number is an option.
+        is_missing = point == _UNKNOWN and self.known.get(canonical(self.words_of[answer])) == MISSING
+        return MISSING if is_missing else point
 
     def is_option(self, answer: str) -> bool:
         """Whether this would be a rating, were it not listed in `missing`."""
