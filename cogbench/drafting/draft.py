@@ -60,12 +60,19 @@ def draft_task(given: Given) -> Draft:
     draft = Draft({})
     found = questions_in(layout)
     questions = _chosen(found, given, layout)
-    missing = [*given.missing]
-    if not given.scale:
-        missing += dict.fromkeys(
-            word for one in questions.values() for word in one.answers.without(missing).non_answers
-        )
-    dimensions = _dimensions(questions, given, missing, layout)
+    non_answers = {
+        name: [] if given.scale else one.answers.without(given.missing).non_answers for name, one in questions.items()
+    }
+    answers = {name: one.answers.without([*given.missing, *non_answers[name]]) for name, one in questions.items()}
+    dimensions = _dimensions(questions, answers, given, layout)
+    guessed_missing = list(dict.fromkeys(word for name in dimensions for word in non_answers[name]))
+    if guessed_missing:
+        draft.remarks.append(f"Read as no rating: {listing(guessed_missing)}. `missing` lists them.")
+    missing = [*given.missing, *guessed_missing]
+    for name, own in dimensions.items():
+        # One question's code for no answer may be a rating on another's slider.
+        if answers[name].without(guessed_missing).values != answers[name].values:
+            own["missing"] = [*given.missing, *non_answers[name]]
     used = {question.column for name, question in questions.items() if name in dimensions}
     unused = [name for name, one in found.items() if one.column not in used and one.answers.without(()).is_plain]
     if unused and not given.dimensions:
@@ -105,8 +112,9 @@ def _chosen(found: dict[str, Question], given: Given, layout: Layout) -> dict[st
     return likely | {name: one for name, one in named.items() if one not in likely.values()}
 
 
-def _dimensions(questions: dict[str, Question], given: Given, missing: list[str], layout: Layout) -> dict[str, Keys]:
-    answers = {name: question.answers.without(missing) for name, question in questions.items()}
+def _dimensions(
+    questions: dict[str, Question], answers: dict[str, options.Answers], given: Given, layout: Layout
+) -> dict[str, Keys]:
     guessed, dimensions = options.options_of(answers), {}
     for name, question in questions.items():
         scale = guessed.get(name, {}).get("scale")
@@ -118,6 +126,8 @@ def _dimensions(questions: dict[str, Question], given: Given, missing: list[str]
             )
         elif question.from_zero and isinstance(scale, dict):
             own = options.counted_from_zero(scale | {"min": 1, "max": scale["max"] + 1}, answers[name])
+        elif question.from_zero and scale and answers[name].numbers:
+            own = {"choices": dict(options.TWO_POSITIONS)}
         elif name in guessed:
             own = guessed[name]
         elif given.dimensions or name in given.choices:

@@ -8,18 +8,24 @@ from itertools import count
 from typing import Any
 
 from cogbench.corpora.answer_key import numbered_label
-from cogbench.spec.schema import MAX_CHOICES, MAX_SCALE_POINTS
+from cogbench.spec.schema import MAX_CHOICES, MAX_SCALE_POINTS, PLACEHOLDER
 from cogbench.tables.values import BLANKS, canonical, folded, to_number
 
 Keys = dict[str, Any]
 
 ANCHORS = {"low": "Not at all", "high": "Extremely"}
+# jsPsych stores which of two answers was chosen, and not whether Yes came first.
+TWO_POSITIONS = {0: f"{PLACEHOLDER} the first answer", 1: f"{PLACEHOLDER} the second answer"}
 _SLIDER_BINS = 5
 _LONGEST_CHOICE_WORDS = 8
 # With fewer answers than this, an end of the scale may well be unused.
 _ENOUGH_FOR_ENDS = 40
 _SHORTEST_RUN, _MOST_STRAYS, _STRAY_DISTANCE = 4, 4, 4
-_NO_ANSWER = re.compile(r"-9+|(i )?(don't|do not) know|prefer not to (say|answer)|not applicable|no answer|skipped")
+_NO_ANSWER = re.compile(
+    r"(i )?(don't|do not) know|prefer not to (say|answer)|not (applicable|asked|answered)|no (answer|response)"
+    r"|skipped|refused|refusal|missing"
+)
+_NO_ANSWER_CODE = re.compile(r"-9+")
 
 
 def _two_sided(low: str, high: str, middles: list[str], steps: list[str]) -> list[list[str]]:
@@ -38,14 +44,14 @@ def _one_sided(word: str) -> list[str]:
 _AGREEMENT_STEPS = ["Strongly|", "Strongly|Somewhat", "Strongly||Somewhat", "Strongly||Slightly"]
 _QUALITIES = {"likely": "unlikely", "pleasant": "unpleasant", "positive": "negative", "good": "bad", "fair": "unfair"}
 _QUALITIES |= {"satisfied": "dissatisfied", "easy": "difficult", "appropriate": "inappropriate"}
-_QUALITY_STEPS = ["Extremely|Somewhat", "Very|", "Very|Somewhat", "Extremely|Moderately|Slightly"]
+_QUALITY_STEPS = ["Extremely|Somewhat", "Very|", "Very|Somewhat", "Extremely|Moderately|Slightly", ""]
 # The usual answers of survey tools, lowest first.
 _KNOWN_SCALES = [
     *_two_sided("disagree", "agree", ["Neither agree nor disagree", "Neutral", "Neither", ""], _AGREEMENT_STEPS),
     *(
         scale
         for high, low in _QUALITIES.items()
-        for scale in _two_sided(low, high, [f"Neither {high} nor {low}", "Neutral"], _QUALITY_STEPS)
+        for scale in _two_sided(low, high, [f"Neither {high} nor {low}", "Neutral", ""], _QUALITY_STEPS)
     ),
     *map(_one_sided, ["", "important", "offensive", "likely", "confident"]),
     ["Not at all", "A little", "Moderately", "Quite a bit", "Extremely"],
@@ -81,7 +87,11 @@ class Answers:
 
     @property
     def non_answers(self) -> list[str]:
-        return [value for value in self.values if _NO_ANSWER.fullmatch(canonical(value))]
+        codes = [value for value in self.values if _NO_ANSWER_CODE.fullmatch(canonical(value))]
+        others = [to_number(value) for value in self.values if value not in codes]
+        codes = [code for code in codes if not any(_is_near(other, to_number(code)) for other in others)]
+        words = dict.fromkeys([*self.values, *self.value_labels.values()])
+        return [*codes, *(word for word in words if _NO_ANSWER.fullmatch(canonical(word)))]
 
     @property
     def numbers(self) -> dict[float, str] | None:
@@ -95,6 +105,11 @@ class Answers:
             numbers[to_number(number)] = words or self.value_labels.get(number, "")
         numbers = {number: words for number, words in numbers.items() if math.isfinite(number)}
         return numbers if 2 * without < len(self.values) and numbers else None
+
+
+def _is_near(answer: float, code: float) -> bool:
+    """Beside an answer of -7 or -12, a -9 is a rating and no code."""
+    return abs(answer - code) <= abs(code) / 3
 
 
 def seems_ordered(words: Collection[str]) -> bool:

@@ -55,6 +55,8 @@ class Questionnaire:
     def __init__(self, spec: TaskSpec, survey: Survey) -> None:
         if unfilled := [one.name for one in survey.dimensions if PLACEHOLDER in one.statement or not one.statement]:
             raise CogbenchError(f"Write what the model should rate in the `statement` of: {listing(unfilled)}.")
+        if unfilled := [one.name for one in survey.dimensions if PLACEHOLDER in str(one.options)]:
+            raise CogbenchError(f'Put the raters\' own options in place of "{PLACEHOLDER}" for: {listing(unfilled)}.')
         profiles.check_available(spec.profile, survey.profiles.columns.tolist())
         self._survey, self._per_rater = survey, bool(spec.profile) and not survey.responses.empty
         self._has_prompts = True

@@ -53,6 +53,11 @@ def drafted(cli, answers, *options):
         (["1 - Calm", "2", "3 - Upset", "-99"], "in this order: 1 < 2 < 3", [1, 1, 1]),
         (["agree", "Somewhat agree", "Don't know"], " < ".join(SEVEN), [0, 0, 0, 0, 1, 1, 0]),
         (["Often", "Never"], "Never < Rarely < Sometimes < Often < Always", [1, 0, 0, 1, 0]),
+        (["Not at all\n1", "2", "3\nVery"], "in this order: 1 < 2 < 3", [1, 1, 1]),
+        ([1, 2, 3, -9, "Refused"], "Read as no rating: -9, Refused.", [1, 1, 1]),
+        ([-10, -9, 0, 10], "a slider from -10 to 10", [2, 0, 1, 0, 1]),
+        (["Positive", "Neutral", "Negative"], "in this order: Negative < Neutral < Positive", [1, 1, 1]),
+        (["Fair", "Unfair"], "in this order: Unfair < Fair", [1, 1]),
         (["Yes", "no", "Yes"], "in this order: No < Yes", [1, 2]),
         ([True, False, True], "in this order: No < Yes", [1, 2]),
         ([3, 55.5, 80], "a slider from 0 to 100", [1, 0, 1, 0, 1]),
@@ -71,6 +76,55 @@ def test_one_odd_answer_does_not_change_the_kind(cli, odd):
         drafted(cli, [1, 2, 3, 4, 5, odd])
     with pytest.raises(SystemExit, match=f"row 7: '{odd}' in column 'q'.* --missing"):
         drafted(cli, [*LABELS, odd])
+
+
+def test_one_questions_code_for_no_answer_is_a_rating_on_a_slider(cli):
+    table = pd.DataFrame({"id": 1, "text": "It rained.", "rater": range(4), "mood": [-10, -9, 0, 10]})
+    table.assign(fair=[1, 2, 3, -9]).to_csv("r.csv", index=False)
+    cli("new-task", "own", "--data", "r.csv")
+    assert load_task("own.yaml").survey.counts[0].tolist() == [[2, 0, 1, 0, 1], [1, 1, 1, 0, 0]]
+
+
+def test_a_labelled_refusal_is_not_the_top_of_the_scale(cli):
+    import pyreadstat
+
+    table = pd.DataFrame({"id": 1, "text": "It rained.", "rater": range(8), "q": [1, 2, 3, 4, 5, 6, 7, 9]})
+    pyreadstat.write_sav(table, "r.sav", variable_value_labels={"q": {1: "Not at all", 7: "Fully", 9: "Refused"}})
+    cli("new-task", "own", "--data", "r.sav")
+    assert load_task("own.yaml").survey.counts[0].tolist() == [[1] * 7]
+
+
+@pytest.mark.parametrize(
+    ("wording", "raters", "is_asked_for"),
+    [
+        ("Please select 'Agree'.", 17, False),
+        ("Please select your view (if you disagree, say why).", 20, False),
+        ("Please select your view (if you agree, say why).", 20, False),
+        ("To show that you are paying attention, do not choose Disagree.", 20, True),
+    ],
+)
+def test_only_a_plain_attention_check_becomes_a_filter(tmp_path, cli, wording, raters, is_asked_for):
+    path = tmp_path / "qualtrics_wide.csv"
+    path.write_text(path.read_text().replace("attn1", "Q2").replace("Please choose Agree", f'"{wording}"'))
+    report = cli("new-task", "own", "--data", path, "--texts", "vignettes.csv")
+    assert f"Raters: {raters}." in report
+    assert ("--keep Q2=ANSWER" in report) == is_asked_for
+
+
+def test_two_jspsych_buttons_are_not_taken_for_no_and_yes(tmp_path, cli):
+    trial = {"trial_type": "html-button-response", "trial_index": 0, "item": 1, "stimulus": "It rained all day."}
+    exports.write_trials(tmp_path / "r.csv", [trial | {"subject": i, "response": int(i == 0)} for i in range(3)])
+    cli("new-task", "own", "--data", "r.csv")
+    path = tmp_path / "own.yaml"
+    path.write_text(path.read_text().replace('"FILL IN"', "Was it fair?"))
+    with pytest.raises(SystemExit, match='own options in place of "FILL IN"'):
+        cli("validate", path)
+    path.write_text(
+        path.read_text().replace("FILL IN the first answer", "Fair").replace("FILL IN the second answer", "No")
+    )
+    survey = load_task(path).survey
+    assert [option.label for option in survey.dimensions[0].options] == ["Fair", "No"]
+    assert survey.counts[0, 0].tolist() == [2, 1]
 
 
 def test_a_text_that_differs_in_one_row_does_not_make_another_situation(cli):
