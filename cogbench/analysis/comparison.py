@@ -33,6 +33,11 @@ def compare(survey: Survey, a: Predictions, b: Predictions, metric: str | None =
     if not (metrics := [name for name in first.scores.metrics if second.scores[name] is not None]):
         raise CogbenchError("No cell has two raters, which a score on unordered options needs.")
     main = main_metric(survey)
+    if metric is None and main not in metrics and len(survey.part_dimensions) > 1:
+        raise CogbenchError(
+            f"{main} has no value here: no cell has two raters, or the prior already fits as well as chance allows. "
+            f"Each other metric covers only some dimensions, so choose one with --metric: {listing(metrics, 20)}."
+        )
     if (metric := metric or (main if main in metrics else metrics[0])) not in metrics:
         raise CogbenchError(f"{metric} cannot be compared cell by cell here. Choose from: {listing(metrics)}.")
     in_dimension = {name: first.aligned.dimension == number for number, name in enumerate(survey.dimension_names)}

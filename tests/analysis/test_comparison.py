@@ -13,10 +13,11 @@ from scipy import stats
 from cogbench import load_task
 from cogbench.analysis import breakdowns, groups
 from cogbench.analysis.comparison import compare, holm
+from cogbench.errors import CogbenchError
 from cogbench.scoring.baselines import baseline
 from cogbench.scoring.summary import Evaluation
 
-from helpers.studies import predictions_for, simulated, survey_of
+from helpers.studies import ROOT, predictions_for, simulated, survey_of
 
 # Zhou et al. 2025, Table A3: the unimodal and the flat situations of each dimension. The rest of 1,200 are bimodal.
 UNIMODAL = "716 701 695 905 856 725 813 798 793 686 786 734 700 734 784 675 843 941 662 819 712"
@@ -102,3 +103,15 @@ def test_cells_where_people_agree_and_split():
     system = Evaluation(survey, predictions_for(survey, np.eye(5)[[1, 1, 4, 4]]))
     assert breakdowns.consensus(system).codes.tolist() == [0, 1, 2, -1]
     assert breakdowns.worst_situations(system, 1, 3)[0][0] == pytest.approx(7 / 3)
+
+
+def test_without_skill_one_dimension_does_not_decide_for_a_mixed_task(tmp_path, monkeypatch, cli):
+    """These answers do not depend on the situation, so the prior leaves nothing to remove."""
+    monkeypatch.chdir(tmp_path)
+    studies = ROOT / "tests/inputs/studies"
+    cli("new-task", "own", "--data", studies / "qualtrics_wide.csv", "--texts", studies / "vignettes.csv")
+    survey = load_task("own.yaml").survey
+    systems = baseline(survey, "uniform"), baseline(survey, "prior")
+    with pytest.raises(CogbenchError, match=r"skill has no value.* --metric: brier, cramer_1to7"):
+        compare(survey, *systems)
+    assert compare(survey, *systems, "brier")["metric"] == "brier"
