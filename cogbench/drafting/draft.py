@@ -55,8 +55,8 @@ def draft_task(given: Given) -> Draft:
         if not given.is_whole:
             raise
         # Reading the table by the user's own keys will say best what is wrong with it.
-        dimensions = {name: {"statement": _statement(name, ""), "scale": given.scale} for name in given.dimensions}
-        return Draft(_keys(given.tables, given.columns, {"keep": given.keep}, given.missing, dimensions))
+        as_given = {name: {"statement": _statement(name, ""), "scale": given.scale} for name in given.dimensions}
+        return Draft(_keys(given.tables, given.columns, {"keep": given.keep}, given.missing, as_given))
     draft = Draft({})
     found = questions_in(layout)
     questions = _chosen(found, given, layout)
