@@ -1,9 +1,11 @@
 """The code of docs/inference.md, on a simulated study whose truth is known."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from helpers.studies import ROOT
 
@@ -22,7 +24,8 @@ def test_the_intervals_cover_the_truth_where_the_predictions_alone_miss_it(tmp_p
         predicted = 3.4 + (people - 3) / 2 + random.normal(0, 0.2, len(age))
         predicted[::50] = np.nan
         pd.DataFrame({"text": "Hm.", "age": age, "effort_mean": predicted}).to_csv("rated.csv", index=False)
-        exec(DRAW, page)
+        Path("by_hand.csv").unlink(missing_ok=True)
+        exec(DRAW, {})
         sheet = pd.read_csv("by_hand.csv")
         sheet.assign(effort=people[sheet["row"]]).to_csv("by_hand.csv", index=False)
         exec(COMBINE, page)
@@ -30,5 +33,7 @@ def test_the_intervals_cover_the_truth_where_the_predictions_alone_miss_it(tmp_p
         covered.append([low < 3 < high, least < 0.02 < most])
         widths.append(high - low)
         assert high < np.nanmean(predicted)
+    with pytest.raises(FileExistsError):
+        exec(DRAW, {})
     assert (np.mean(covered, axis=0) >= 0.85).all()
     assert np.mean(widths) < 0.7 * 2 * 1.96 * people.std() / 200**0.5, "narrower than from the sample alone"
