@@ -59,14 +59,18 @@ class Job:
             task = task or source
             source, text_column, id_column = _texts_of(source)
         asking, self._training_texts = _asking(task, model)
-        if choices.dimensions is not None:
-            asking = asking.only(choices.dimensions)
+        self._calibrator = _calibrator(choices.calibrator) if choices.calibrator else None
+        self._shown = asking.picked if choices.dimensions is None else asking.only(choices.dimensions).picked
+        # A calibrator draws on all its dimensions, so without some of them it would give other figures.
+        drawn_on = self._calibrator.dimensions if self._calibrator else ()
+        asking = asking.only([*self._shown, *(name for name in drawn_on if name in asking.picked)])
         needs = asking.needs(text_column, id_column)
         self.texts = read_own_texts(source, needs, choices.limit, shows_ids=not choices.wide)
         # Sampled replies depend on the id, as they do in a run of lm-eval.
         situations, self._situation_of_row = _situations(self.texts.asked, asking.task.spec.method == "exact")
         self._task = asking.about(situations, self.texts.source, has_prompts=not model.checkpoint)
-        self._calibrator = _calibrator(choices.calibrator, self._task) if choices.calibrator else None
+        if self._calibrator:
+            self._calibrator.check(self._task.survey)
         if clashes := {*map(folded, self.added_columns)} & {folded(str(name)) for name in self.texts.given}:
             raise CogbenchError(
                 f"{self.texts.source} has the columns that `wide` would add: {listing(sorted(clashes), 4)}. "
@@ -82,12 +86,13 @@ class Job:
     @property
     def added_columns(self) -> list[str]:
         """Those that may follow the input's own, in the wide form."""
-        names = [name for dimension in self._task.survey.dimensions for name in wide_columns(dimension)]
+        shown = self._task.survey.dimensions[: len(self._shown)]
+        names = [name for dimension in shown for name in wide_columns(dimension)]
         return [*names, *[SEEN_COLUMN] * bool(self._training_texts)] if self._wide else []
 
     @property
     def row_count(self) -> int:
-        return len(self.texts.asked) * (1 if self._wide else len(self._task.survey.dimensions))
+        return len(self.texts.asked) * (1 if self._wide else len(self._shown))
 
     @contextmanager
     def run(self, settings: dict[str, Any], cache: str | Path | None = None) -> Iterator[pd.DataFrame]:
@@ -96,11 +101,11 @@ class Job:
         with direct_run(self._task, self._model, settings, cache=cache) as predictions:
             self.notes = trust.about_the_run(texts, predictions, self._calibrator)
             is_builtin = self._model.checkpoint == BUILTIN_FOLDER
-            self.notes += trust.about_the_model(survey.dimension_names, is_builtin=is_builtin)
+            self.notes += trust.about_the_model(self._shown, is_builtin=is_builtin)
             if self._calibrator:
                 predictions = self._calibrator.apply(survey, predictions)
             seen = np.array([text_key(text) in self._training_texts for text in texts])
-            rated = RatedRows.of(survey, predictions, self._situation_of_row, seen)
+            rated = RatedRows.of(survey, predictions, self._situation_of_row, seen).first(len(self._shown))
             yield rated.wide(self.texts.given) if self._wide else rated.long(texts.index)
 
 
@@ -130,8 +135,6 @@ def _situations(asked: pd.DataFrame, merges_equal_rows: bool) -> tuple[pd.DataFr
     return texts.drop_duplicates() if merges_equal_rows else texts, positions
 
 
-def _calibrator(path: Path, task: Task) -> Calibrator:
-    calibrator = Calibrator.load(path)
-    calibrator.check(task.survey)
+def _calibrator(path: Path) -> Calibrator:
     # These ids are not those of the study that it was fitted on, even if they look the same.
-    return calibrator.model_copy(update={"fold_of_id": {}})
+    return Calibrator.load(path).model_copy(update={"fold_of_id": {}})

@@ -1,6 +1,6 @@
 """The predictions for a user's texts as a table: a row per text and dimension (long), or a row per text (wide)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -48,6 +48,12 @@ class RatedRows:
         values[answered] = at_temperature(values[answered], 1 if temperature is None else temperature)
         values[~answered] = np.nan
         return cls(survey, values[situation_of_row], for_scoring, seen, "calibration" in predictions.provenance)
+
+    def first(self, count: int) -> Self:
+        """Only so many of the dimensions."""
+        survey = replace(self.survey, dimensions=self.survey.dimensions[:count])
+        for_scoring = {name: values[:, :count] for name, values in self.for_scoring.items()}
+        return replace(self, survey=survey, shares=self.shares[:, :count], for_scoring=for_scoring)
 
     def long(self, ids: pd.Index) -> pd.DataFrame:
         """`cogbench score` reads this form."""

@@ -146,6 +146,19 @@ def test_a_calibrator_is_applied_as_calibrate_applies_it(lm, tmp_path, asked):
     assert not asked
 
 
+@pytest.mark.parametrize("wide", [False, True])
+def test_picking_dimensions_changes_no_calibrated_figure(lm, tmp_path, wide):
+    task = study(tmp_path, twelve_situations())
+    cogbench.calibrate(task, cogbench.predict(task, lm), save_calibrator="fit.json")
+    stored = json.loads(Path("fit.json").read_text())
+    stored["weights"] = np.random.default_rng(0).normal(0, 0.01, np.shape(stored["weights"])).tolist()
+    Path("fit.json").write_text(json.dumps(stored))  # Now each dimension draws on the other.
+    keys = {"task": task, "calibrator": "fit.json", "wide": wide}
+    whole, picked = cogbench.predict(TEXTS, lm, **keys), cogbench.predict(TEXTS, lm, dimensions="effort", **keys)
+    expected = whole.filter(regex="text|effort") if wide else whole[whole["dimension"] == "effort"]
+    pd.testing.assert_frame_equal(picked, expected.reset_index(drop=True), atol=1e-4)
+
+
 def test_a_stopped_command_goes_on(cli, tiny_folder, asked, monkeypatch, runs_folder):
     """It stops once within the run, and once when the table is written."""
     pd.DataFrame({"text": [f"Story {i}." for i in range(6)]}).to_csv("texts.csv", index=False)
