@@ -92,6 +92,9 @@ def predict(
     job = Job(given, named, choices)
     with job.run(settings, cache) as frame:
         print(*job.notes, sep="\n", file=sys.stderr)
+        if wide and isinstance(given, TableSource):
+            # A file's own columns are held as Python objects, with which pandas does no statistics.
+            frame[[*job.texts.given]] = job.texts.given.convert_dtypes()
         return frame
 
 

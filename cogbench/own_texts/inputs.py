@@ -1,5 +1,6 @@
 """A user's texts, from a file, a DataFrame or a list, with the columns that they came with."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,6 +15,7 @@ from cogbench.tables.rows import Rows, first_true
 from cogbench.tables.whole import read_whole
 
 Source = TableSource | pd.DataFrame | pd.Series | Sequence[Any]
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,10 @@ def read_own_texts(source: Source, needs: Needs, limit: int | None, *, shows_ids
         given = _as_frame(source, needs.text)
         rows = read_frame(given, wanted, optional)
         given = given.iloc[row_places(rows) - 1]
+    id_column = next((name for name in id_columns if name in rows.frame), None)
+    if id_column and shows_ids:  # An empty row has no id to be shown by.
+        filled = (rows.frame != "").any(axis=1).to_numpy()
+        rows, given = rows.with_frame(rows.frame[filled]), given[filled]
     asked = {"text": rows[needs.text]}
     for name, column in needs.others.items():
         if found := [one for one in (name, column) if one in rows.frame]:
@@ -64,8 +70,8 @@ def read_own_texts(source: Source, needs: Needs, limit: int | None, *, shows_ids
                 rows.refuse_error_values(found[:1])
         elif name in needs.required:
             raise CogbenchError(f"{rows.source} has no column {name!r}, which the profile is made from. Add it.")
-    id_column = next((name for name in id_columns if name in rows.frame), None)
     rows.refuse_error_values([needs.text])
+    _refuse_cut_characters(rows, [needs.text, *filter(None, [id_column])] if shows_ids else [*rows.frame])
     frame = pd.DataFrame(asked).set_axis(_ids(rows, id_column, shows_ids=shows_ids))[:limit]
     if (frame["text"] == "").all():
         raise CogbenchError(f"{rows.source} has no text in column {needs.text!r}. Name another with --text (text=).")
@@ -81,6 +87,13 @@ def _as_frame(source: pd.DataFrame | pd.Series | Sequence[Any], text_column: str
             f"Text {row + 1} is of type {type(texts.iloc[row]).__name__}. Give strings, or a DataFrame."
         )
     return texts.to_frame(text_column)
+
+
+def _refuse_cut_characters(rows: Rows, columns: Sequence[str]) -> None:
+    """JSON and Python can hold these, but no tokenizer and no output file can."""
+    for column in columns:
+        if (row := first_true(rows[column].map(_SURROGATE.search).notna())) is not None:
+            raise rows.error(row, f"{column!r} has half of a character, such as an emoji that was cut. Remove it.")
 
 
 def _ids(rows: Rows, column: str | None, *, shows_ids: bool) -> pd.Index:

@@ -19,7 +19,7 @@ from cogbench.tables.limits import MAX_FILE_BYTES, MAX_ROWS, check_limit
 from cogbench.tables.opening import TableFile, text_encoding
 from cogbench.tables.rows import Rows
 from cogbench.tables.values import folded
-from cogbench.tables.wanted import Wanted
+from cogbench.tables.wanted import Wanted, placed_name
 
 SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"
@@ -58,7 +58,7 @@ def read_delimited(file: TableFile, table: TableSource, wanted: Wanted) -> Rows:
         return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
     separator = max(SEPARATORS, key=fit)
-    if wanted.line_by_line and _is_one_column(first_rows(separator), wanted):
+    if wanted.verbatim and _is_one_column(first_rows(separator), wanted):
         separator = _NO_SEPARATOR
     read = to_rows(rows(separator, strict=True), str(file), wanted, ragged=False)
     frame = read.frame
@@ -79,13 +79,15 @@ def _is_one_column(head: list[Row], wanted: Wanted) -> bool:
 
 
 def to_rows(rows: Iterable[Row], source: str, wanted: Wanted, *, ragged: bool) -> Rows:
-    last_number = 0
+    last_number, empty_rows = 0, list[int]()
 
     def filled_rows() -> Iterator[tuple[int, Row]]:
         nonlocal last_number
         for number, row in enumerate(rows, 1):
             if is_filled := any(map(str.strip, row)):
                 yield number, row
+            elif wanted.verbatim and (ragged or len(row) > 1):
+                empty_rows.append(number)
             # Blank lines at the end are no rows, but a line of "" is one.
             last_number = number if is_filled or (row and not ragged) else last_number
 
@@ -104,9 +106,11 @@ def to_rows(rows: Iterable[Row], source: str, wanted: Wanted, *, ragged: bool) -
     usual = widths.pop() if len(widths := {len(row) for _, row in body}) == 1 and len(body) > 1 else width
     usual = width if usual < named else usual
     numbers, fields = [], list[str]()
+    unnamed: dict[str, dict[int, str]] = {}
+    is_line_by_line = wanted.verbatim and named == 1
     for number, row in chain(body, numbered):
         # Files that were joined end to end repeat the header.
-        if row[1:] == header[1:] and folded(row[0]) == folded(header[0]):
+        if not is_line_by_line and row[1:] == header[1:] and folded(row[0]) == folded(header[0]):
             continue
         if not ragged and (len(row) != usual or (usual > width and any(map(str.strip, row[width:])))):
             raise CogbenchError(
@@ -118,12 +122,19 @@ def to_rows(rows: Iterable[Row], source: str, wanted: Wanted, *, ragged: bool) -
         numbers.append(number)
         # Interned, a text that stands in a hundred rows is kept once.
         fields += [sys.intern(row[position].strip()) for position in picks]
+        for position in range(named, len(row)) if wanted.verbatim else ():
+            if field := row[position].strip():
+                unnamed.setdefault(placed_name(position), {})[number] = field
         if len(numbers) > MAX_ROWS:
             check_limit(source, "rows or more", len(numbers), MAX_ROWS)
     columns = {name: fields[offset :: len(picks)] for offset, name in enumerate(positions)}
     frame = pd.DataFrame(columns, index=numbers, dtype=object)
-    if wanted.line_by_line and named == 1:
-        frame = frame.reindex(range(head[start + len(extra_headers)][0] + 1, last_number + 1), fill_value="")
+    if wanted.verbatim and numbers:
+        first = head[start + len(extra_headers)][0] + 1
+        # A spreadsheet may save any number of empty rows under a table.
+        inner = [number for number in empty_rows if first <= number < numbers[-1]]
+        kept = range(first, last_number + 1) if is_line_by_line else sorted([*numbers, *inner])
+        frame = frame.join(pd.DataFrame(unnamed, dtype=object)).reindex(kept).fillna("")
     wordings = dict(enumerate(extra_headers[0] if extra_headers else ()))
     return Rows(
         source,

@@ -9,6 +9,11 @@ from cogbench.tables.values import folded
 from cogbench.tables.wide import Wide, question_of
 
 
+def placed_name(position: int, name: str = "") -> str:
+    """A key for a column whose name may be empty, or another's too."""
+    return f"(column {position}){name.strip()}"
+
+
 @dataclass(frozen=True)
 class Wanted:
     """Columns by name. A name such as `response.Q0` may also be a field inside a column.
@@ -18,7 +23,8 @@ class Wanted:
         known_words: answers that the caller knows by their words alone, whatever their codes.
         wide: how the answers are spread over columns, if they are.
         everything: read the other columns too, under their own names.
-        line_by_line: in a table of one column, each line is a value, even if it is empty or has a comma.
+        verbatim: the table will be written out again, so its empty rows and its unnamed columns are read too.
+            In a table of one column, each line is a value, even if it has a comma.
     """
 
     required: Sequence[str]
@@ -27,7 +33,7 @@ class Wanted:
     known_words: Collection[str] = ()
     wide: Wide | None = None
     everything: bool = False
-    line_by_line: bool = False
+    verbatim: bool = False
 
     def lacking(self, row: Row) -> list[str]:
         """The required columns that a header does not have."""

@@ -14,11 +14,11 @@ from cogbench.tables.json_tables import read_documents
 from cogbench.tables.opening import paths_of, table_files
 from cogbench.tables.reading import read_rows, row_places
 from cogbench.tables.rows import Rows
-from cogbench.tables.wanted import Wanted
+from cogbench.tables.wanted import Wanted, placed_name
 
 _PLACED_NAME = re.compile(r"\(column \d+\)(.*)", re.DOTALL)
 # A spreadsheet keeps 15 digits, so a longer whole number is an id.
-_NUMBER = re.compile(r"-?\d{1,15}(\.\d+)?")
+_NUMBER = re.compile(r"-?\d{1,15}(\.\d+)?(e[-+]\d+)?")
 
 
 class _EveryColumn(Wanted):
@@ -27,12 +27,12 @@ class _EveryColumn(Wanted):
     def positions(self, names: Row, source: str, extra_headers: Sequence[Row] = ()) -> dict[str, int]:
         positions = super().positions(names, source, extra_headers)
         last = max(place for place, name in enumerate(names) if name.strip())
-        return positions | {f"(column {place}){names[place].strip()}": place for place in range(last + 1)}
+        return positions | {placed_name(place, names[place]): place for place in range(last + 1)}
 
 
 def read_whole(table: TableSource, wanted: Sequence[str], optional: Sequence[str] = ()) -> tuple[Rows, pd.DataFrame]:
     """The rows with the columns that are asked for, and every column, with its own name and its values' own types."""
-    rows = read_rows(table, _EveryColumn(wanted, optional, everything=True, line_by_line=True))
+    rows = read_rows(table, _EveryColumn(wanted, optional, everything=True, verbatim=True))
     if (stored := _stored_values(table)) is not None:
         return rows, stored.iloc[row_places(rows) - 1].reset_index(drop=True)
     columns: dict[str, pd.Series] = {}
@@ -59,8 +59,8 @@ def _stored_values(table: TableSource) -> pd.DataFrame | None:
 
 
 def _typed(texts: list[str]) -> pd.Series:
-    """A column of numbers or of times gets that type, if each is then written as it was. So 007 stays text."""
-    for convert in (_to_number, datetime.fromisoformat):
+    """Numbers, times and truth values get their type, if each is then written as it was. So 007 stays text."""
+    for convert in (_to_number, datetime.fromisoformat, lambda text: text == "True"):
         try:
             values: list[Any] = [convert(text) if text else None for text in texts]
         except ValueError:
@@ -73,4 +73,4 @@ def _typed(texts: list[str]) -> pd.Series:
 def _to_number(text: str) -> int | float:
     if not _NUMBER.fullmatch(text):
         raise ValueError(text)
-    return float(text) if "." in text else int(text)
+    return int(text) if text.lstrip("-").isdigit() else float(text)

@@ -45,7 +45,8 @@ def read_workbook(file: TableFile, table: TableSource, wanted: Wanted) -> Rows:
         width = None
         if wanted.required and not wanted.lacking(headers[chosen]):
             _check_other_sheets(file, table, chosen, headers, wanted)
-            width = max(position + 1 for position, name in enumerate(headers[chosen]) if name)
+            if not wanted.verbatim:
+                width = max(position + 1 for position, name in enumerate(headers[chosen]) if name)
         return to_rows(_rows(file, book[chosen], width), str(file), wanted, ragged=True)
 
 

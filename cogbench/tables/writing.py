@@ -1,8 +1,11 @@
 """Tables as files, in which a user's text stays text when a spreadsheet opens them."""
 
+import csv
 import json
+import math
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from datetime import date, time
 from io import StringIO
 from pathlib import Path
@@ -18,7 +21,7 @@ from cogbench.tables.limits import MAX_SHEET_COLUMNS, MAX_SHEET_ROWS, check_limi
 from cogbench.tables.values import to_text
 
 # A text that has such an apostrophe already gets one more, so that two texts never become equal.
-_FORMULA_START = re.compile(r"^(?='*\s*[=@+-])(?![-+]?\d+(\.\d+)?\Z)")
+_FORMULA_START = re.compile(r"^(?='*\s*[=@+-])(?![-+]?\d*[.,]?\d+([eE][-+]?\d+)?\Z)")
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _LONGEST_SHEET_TEXT = 32_767
 _LARGEST_SHEET_INTEGER = 10**15
@@ -55,7 +58,11 @@ def write_csv(frame: pd.DataFrame, file: TextIO, separator: str = ",") -> None:
 
     for start in range(0, max(len(frame), 1), _ROWS_AT_ONCE):
         part = frame[start : start + _ROWS_AT_ONCE].apply(safe).rename(columns=as_text)
-        part.to_csv(file, sep=separator, header=not start, index=False, float_format="%.6f", lineterminator="\n")
+        # Python 3.11 does not quote a text for its carriage return, at which a reader would then start a new row.
+        fields = part.select_dtypes(exclude="number").to_numpy().flat
+        has_return = any(isinstance(field, str) and "\r" in field for field in fields)
+        layout: dict[str, Any] = {"sep": separator, "quoting": csv.QUOTE_ALL if has_return else csv.QUOTE_MINIMAL}
+        part.to_csv(file, header=not start, index=False, float_format="%.6f", lineterminator="\n", **layout)
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:
@@ -113,7 +120,8 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
 def _for_sheet(value: Any) -> Any:
     if value is None or value != value:
         return None
-    is_number = isinstance(value, float) or (isinstance(value, int) and abs(value) < _LARGEST_SHEET_INTEGER)
+    limit = math.inf if isinstance(value, float) else _LARGEST_SHEET_INTEGER
+    is_number = isinstance(value, int | float) and abs(value) < limit
     if is_number or (isinstance(value, date | time) and not getattr(value, "tzinfo", None)):
         return value
     return escaped_for_sheet(str(_flat(value)))
@@ -125,13 +133,21 @@ def escaped_for_sheet(text: str) -> str:
 
 
 def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
-    def array(column: pd.Series) -> pa.Array:
-        try:
-            return pa.array(column, from_pandas=True)
-        except (pa.ArrowException, OverflowError):  # A column has one type, and JSON's values may have several.
-            return pa.array([to_text(value) or None for value in column])
+    pq.write_table(pa.table({name: _arrow_array(column) for name, column in frame.items()}), path, compression="zstd")
 
-    pq.write_table(pa.table({name: array(column) for name, column in frame.items()}), path, compression="zstd")
+
+def _arrow_array(column: pd.Series) -> pa.Array:
+    """A column has one type, and JSON's values may have several. If no type holds them unchanged, they become text."""
+    if column.dtype != object:
+        return pa.array(column, from_pandas=True)
+    values = [None if value != value else value for value in column]
+    has_nanoseconds = any(getattr(value, "nanosecond", 0) for value in values)
+    with suppress(pa.ArrowException, OverflowError):
+        array = pa.array(pd.Series(values) if has_nanoseconds else values)
+        # Parquet cannot store an object without keys.
+        if array.to_pylist() == values and "struct<>" not in str(array.type):
+            return array
+    return pa.array([to_text(value) or None for value in values])
 
 
 def _write_json_lines(frame: pd.DataFrame, path: Path) -> None:

@@ -238,6 +238,7 @@ def test_what_happened_to_the_texts_is_said(capsys):
         ("diary.csv", {}, "diary.csv"),
         ("cogapp_envnt", {}, "Did you mean 'cogapp_envent'"),
         (["a", 3], {}, "Text 2 is of type int"),
+        (["a", "b \ud83d"], {}, "row 2: 'text' has half of a character"),
         ([], {}, "no rows"),
         (["", None], {}, "no text in column 'text'"),
         (["a"], {"dimensions": []}, "`dimensions` is empty"),

@@ -88,7 +88,56 @@ def test_columns_with_one_name_or_none_are_all_kept(predict):
     assert row.to_dict() == {"(unnamed)": "0", "note": "x", "text": "a b", "note.1": "y"}
 
 
-@given(st.lists(st.sampled_from(["", "a", "b, a", "a\nb"]), min_size=1).filter(any))
+@pytest.mark.parametrize("name", ["texts.csv", "texts.xlsx"])
+def test_empty_rows_and_notes_beside_the_table_are_kept(predict, name):
+    table = pd.DataFrame({"text": ["a", None, "b", None], "key": ["x", None, "y", None], "": [None, None, "hm", None]})
+    (table.to_csv if name.endswith("csv") else table.to_excel)(name, index=False)
+    kept = printed(predict(name, "--wide")).iloc[:, :3]
+    assert kept.to_dict("list") == {"text": ["a", "", "b"], "key": ["x", "", "y"], "(unnamed)": ["", "", "hm"]}
+    assert printed(predict(name)).query("mean != ''")["item_id"].unique().tolist() == ["1", "3"]
+    assert printed(predict(name, "--id", "key"))["item_id"].unique().tolist() == ["x", "y"]
+
+
+def test_a_row_keeps_its_place_after_a_preview_and_an_empty_row(predict):
+    ids = ",".join(f'"{{""ImportId"":""{name}""}}"' for name in ("status", "_recordId", "QID1"))
+    head = f"Status,ResponseId,text\nResponse Type,Response ID,Tell us\n{ids}\n"
+    Path("texts.csv").write_text(head + "Survey Preview,R_1,a\n,,\nIP Address,R_2,b\n")
+    assert printed(predict("texts.csv")).query("mean != ''")["item_id"].unique().tolist() == ["3"]
+    assert printed(predict("texts.csv", "--wide"))["ResponseId"].tolist() == ["", "R_2"]
+
+
+def test_numbers_and_truth_values_do_not_become_text(predict):
+    lines = ["text,small,typed,private", 'a,-1e-05,"-0,5",True', "b,0.5,-.5,False"]
+    Path("texts.csv").write_text("\n".join(lines))
+    assert all(map(str.startswith, predict("texts.csv", "--wide").splitlines(), lines))
+    predict("texts.csv", "--wide", "--output", "rated.xlsx")
+    assert [*openpyxl.load_workbook("rated.xlsx").active.values][1][:4] == ("a", -1e-05, "-0,5", True)
+
+
+def test_python_gets_a_files_numbers_as_numbers():
+    Path("texts.csv").write_text("id,text,age,self\n007,a,31,0.5\n010,b,,1\n")
+    rated = cogbench.predict("texts.csv", ENCODER, wide=True)
+    assert rated.select_dtypes("number").iloc[:, :2].mean().to_dict() == {"age": 31, "self": 0.75}
+    assert rated["id"].tolist() == ["007", "010"]
+
+
+def test_no_format_changes_a_value_that_it_has_no_type_for(predict):
+    records = [{"text": "a\rb", "tags": ["x"], "more": {}}, {"text": "b", "tags": "yz", "more": {}}]
+    Path("texts.jsonl").write_text("\n".join(map(json.dumps, records)))
+    predict("texts.jsonl", "--wide", "--output", "rated.parquet")
+    stored = pq.read_table("rated.parquet", columns=["tags", "more"]).to_pydict()
+    assert stored == {"tags": ['["x"]', "yz"], "more": ["{}", "{}"]}
+    predict("texts.jsonl", "--wide", "--output", "rated.csv")
+    assert pd.read_csv("rated.csv")["text"].tolist() == ["a\rb", "b"]
+    times = pd.to_datetime(["2024-01-02 10:00:00.000000001", None])
+    pd.DataFrame({"text": ["a", "b"], "time": times, "ratio": float("inf")}).to_parquet("texts.parquet")
+    predict("texts.parquet", "--wide", "--output", "times.parquet")
+    assert pd.read_parquet("times.parquet")["time"][0] == times[0]
+    predict("texts.parquet", "--wide", "--output", "times.xlsx")
+    assert openpyxl.load_workbook("times.xlsx").active["C2"].value == "inf"
+
+
+@given(st.lists(st.sampled_from(["", "a", "b, a", "a\nb", "Text"]), min_size=1).filter(any))
 def test_a_table_of_one_column_keeps_its_empty_texts(tmp_path_factory, texts):
     path = tmp_path_factory.getbasetemp() / "one_column.csv"
     pd.DataFrame({"text": texts}).to_csv(path, index=False)
@@ -115,7 +164,9 @@ def test_what_cannot_be_written_is_refused_before_the_model_is_loaded(predict, m
     monkeypatch.setattr("cogbench.running.named_models.NamedModel.load", None)
     monkeypatch.setattr(writing, "MAX_SHEET_ROWS", 5)
     Path("long.csv").write_text("text\n" + "a " * 20_000)
+    Path("cut.jsonl").write_text(json.dumps({"text": "a", "note": "b \ud83d"}))
     for arguments, message in [
+        ("cut.jsonl --wide", "'note' has half of a character"),
         ("diary.csv --wide --output rated.xls", r"written as \.csv"),
         ("diary.csv --wide --output diary.csv/rated.csv", "Cannot write"),
         ("diary.csv --id weight --output rated.xlsx", "rows, and the limit is 5"),
