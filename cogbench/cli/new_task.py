@@ -13,7 +13,8 @@ import yaml
 from cogbench.cli.doubts import doubts
 from cogbench.cli.kinds import kinds_of_question
 from cogbench.corpora.surveys import read_survey
-from cogbench.drafting.draft import Given, draft_task
+from cogbench.drafting.draft import draft_task
+from cogbench.drafting.given import Given
 from cogbench.drafting.options import ANCHORS, labelled_scale
 from cogbench.errors import CogbenchError, listing
 from cogbench.files import write_text
@@ -86,23 +87,24 @@ def write_task(name: str, given: Given, check: bool) -> str:
         with _in_terms_of_options(
             f"Nothing was written. See --help, or add --no-check to write {path} and set its keys."
         ):
-            report += _described(spec, given) if check else []
+            if check:
+                report += _described(spec, given)
         write_text(path, _as_yaml(name, keys))
     except CogbenchError:
         if draft.texts:
             texts_path.unlink()
         raise
-    unfilled = [dimension for dimension, own in keys["dimensions"].items() if own["statement"] == PLACEHOLDER]
-    return "\n".join(
-        [
-            f"Wrote {path}." + " lm-eval finds only files that end in .yaml." * (suffix.lower() not in ("", ".yaml")),
-            *report,
-            *draft.remarks,
-            *([f'Replace "{PLACEHOLDER}" in it with the statement for: {listing(unfilled)}.'] if unfilled else []),
-            f"Then: cogbench validate {path}",
-            f"And:  lm_eval --include_path . --tasks {name} --model hf --model_args pretrained=MODEL",
-        ]
-    )
+    heading = f"Wrote {path}."
+    if suffix.lower() not in ("", ".yaml"):
+        heading += " lm-eval finds only files that end in .yaml."
+    return "\n".join([heading, *report, *draft.remarks, *_next_steps(name, path, keys["dimensions"])])
+
+
+def _next_steps(name: str, path: Path, dimensions: dict[str, Any]) -> Iterator[str]:
+    if unfilled := [dimension for dimension, keys in dimensions.items() if keys["statement"] == PLACEHOLDER]:
+        yield f'Replace "{PLACEHOLDER}" in it with the statement for: {listing(unfilled)}.'
+    yield f"Then: cogbench validate {path}"
+    yield f"And:  lm_eval --include_path . --tasks {name} --model hf --model_args pretrained=MODEL"
 
 
 @contextmanager
@@ -116,7 +118,7 @@ def _in_terms_of_options(ending: str) -> Iterator[None]:
 
 def _described(spec: TaskSpec, given: Given) -> list[str]:
     survey = read_survey(spec, offline=True)
-    raters = f" Raters: {survey.responses['rater'].nunique():,}." * survey.named_raters
+    raters = f" Raters: {survey.responses['rater'].nunique():,}." if survey.named_raters else ""
     lines = [f"Situations: {len(survey.situations):,}.{raters} Ratings: {survey.counts.sum():,}.", *survey.notes]
     lines += kinds_of_question(spec, survey)
     if not given.scale:
@@ -130,8 +132,9 @@ def _as_yaml(name: str, keys: dict[str, Any]) -> str:
     quoted = {name: own | {"statement": _Quoted(own["statement"])} for name, own in keys["dimensions"].items()}
     text = f"task: {json.dumps(name, ensure_ascii=False)}\nclass: !function {TASK_CLASS}\n"
     for key, value in (keys | {"dimensions": quoted}).items():
-        is_said = key in _COMMENTS and not (key == "columns" and "rater" in value)
-        text += f"\n# {_COMMENTS[key]}\n" if is_said else ""
+        names_raters = key == "columns" and "rater" in value
+        if key in _COMMENTS and not names_raters:
+            text += f"\n# {_COMMENTS[key]}\n"
         text += yaml.dump({key: value}, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
     return text
 

@@ -135,7 +135,7 @@ def new_task(
     """
     from cogbench.cli.new_task import scale_keys, split_names, table_keys, write_task
     from cogbench.drafting.checks import parsed_filters
-    from cogbench.drafting.draft import Given
+    from cogbench.drafting.given import Given
 
     tables = {"ratings": table_keys(data, encoding, member=member, sheet=sheet, records=records, wide=wide)}
     if texts:

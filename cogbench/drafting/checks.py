@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Collection
-from typing import Any
 
 import pandas as pd
 
 from cogbench.drafting import names
+from cogbench.drafting.layout import Keys, Layout
 from cogbench.errors import CogbenchError, listing
 from cogbench.tables.filtering import compared, is_blank
 from cogbench.tables.rows import Rows
@@ -19,46 +19,103 @@ _CHECK_WORDING = re.compile(r"paying attention|attention check")
 _ORDER = r"please (choose|select|answer|click|mark) (on |with )?(the )?((answer|option|number|response) )?\W?"
 # Where nothing names the right answer, it is the one that this share of the raters gave.
 _USUAL_SHARE = 2 / 3
+_KEY_OF_SIGN = {"=": "is", "!=": "not", ">=": "min", "<=": "max"}
 _FILTER = re.compile(r"(?P<column>.+?) *(?P<sign>!=|>=|<=|=) *(?P<values>.*)")
 
 
-def parsed_filters(filters: Collection[str]) -> dict[str, Any]:
+def parsed_filters(filters: Collection[str]) -> Keys:
     """The key `keep`, from --keep."""
-    conditions: dict[str, dict[str, Any]] = {}
+    conditions: dict[str, Keys] = {}
     for text in filters:
         if not (match := _FILTER.fullmatch(text)):
             raise CogbenchError(f"--keep takes COLUMN=VALUE, or the same with !=, >= or <=, and not {text!r}.")
-        own, value = conditions.setdefault(match["column"], {}), match["values"].strip()
-        if match["sign"] in ("=", "!="):
-            own.setdefault("is" if match["sign"] == "=" else "not", []).append(value)
+        condition = conditions.setdefault(match["column"], {})
+        key, value = _KEY_OF_SIGN[match["sign"]], match["values"].strip()
+        if key in ("is", "not"):
+            condition.setdefault(key, []).append(value)
         else:
-            own["min" if match["sign"] == ">=" else "max"] = value if not value.isdigit() else int(to_number(value))
-    only = {column: own["is"] for column, own in conditions.items() if list(own) == ["is"]}
-    return conditions | {column: values[0] if len(values) == 1 else values for column, values in only.items()}
+            condition[key] = int(to_number(value)) if value.isdigit() else value
+    return {column: _shortest_form(condition) for column, condition in conditions.items()}
 
 
-def export_filters(rows: Rows, columns: Collection[str], remarks: list[str]) -> dict[str, str]:
+def _shortest_form(condition: Keys) -> Keys | list[str] | str:
+    if list(condition) != ["is"]:
+        return condition
+    values: list[str] = condition["is"]
+    return values[0] if len(values) == 1 else values
+
+
+def filter_keys(layout: Layout, given_keep: Keys, remarks: list[str]) -> dict[str, Keys]:
+    """The task's `keep` and `keep_raters`: the user's filters, and those that the export calls for."""
+    keep: Keys = {}
+    if layout.is_survey or layout.is_jspsych or layout.groups:
+        in_groups = [column for group in layout.groups.values() for column in group.values()]
+        taken = set(map(folded, [*given_keep, *in_groups]))
+        others = [column for column in map(str, layout.rows.frame) if folded(column) not in taken]
+        keep.update(_export_filters(layout.rows, others, remarks))
+    keep.update(given_keep)
+    if layout.is_jspsych and (id_column := layout.column_for("id")):
+        return _trial_filters(layout, id_column, keep)
+    return {"keep": keep}
+
+
+def _trial_filters(layout: Layout, id_column: str, conditions: Keys) -> dict[str, Keys]:
+    """In jsPsych, a check is a trial of its own, so it removes its rater and not its row."""
+    rated = layout.rows.frame[layout.rows[id_column] != ""]
+    keep_raters: Keys = {}
+    keep: Keys = {id_column: {"not": ""}}
+    for name, condition in conditions.items():
+        column = layout.spelling(name)
+        if column and (rated[column] == "").any():
+            keep_raters[name] = condition
+        else:
+            keep[name] = condition
+    return {"keep_raters": keep_raters, "keep": keep}
+
+
+def _export_filters(rows: Rows, columns: Collection[str], remarks: list[str]) -> dict[str, str]:
     """Of these columns: Qualtrics's Finished, and each attention check whose right answer is plain."""
-    filters: dict[str, str] = {}
+    filters = {}
     for column in columns:
-        wording, is_check = folded(rows.wordings.get(column, "")), _CHECK_NAME.fullmatch(names.bare(column))
-        is_announced = is_check or _CHECK_WORDING.search(wording)
         if names.bare(column) == "finished":
-            given = _shares(rows, column)
-            done = [value for value in given.index if canonical(value) in _FINISHED]
-            filters |= dict.fromkeys([column], done[0]) if done else {}
-            remarks += [f"To leave out unfinished responses, add --keep {column}=VALUE."] * (not done)
-        elif (is_announced or re.match(_ORDER, wording)) and len(given := _shares(rows, column)):
-            named = _named(given.index, wording, r"(?<!\w)" if is_announced else f"^{_ORDER}")
-            # An answer that is named and seldom given may be the one to avoid.
-            if named == [given.index[0]] or (is_check and len(named) != 1 and given.iloc[0] >= _USUAL_SHARE):
-                filters[column] = given.index[0]
-            elif is_announced or named:
-                remarks.append(
-                    f"{column} seems to be an attention check, with the answers {listing(given.index, 7)}. "
-                    f"Give the right one with --keep {column}=ANSWER."
-                )
+            value = _finished_value(rows, column, remarks)
+        else:
+            value = _right_answer(rows, column, remarks)
+        if value is not None:
+            filters[column] = value
     return filters
+
+
+def _finished_value(rows: Rows, column: str, remarks: list[str]) -> str | None:
+    for value in _shares(rows, column).index:
+        if canonical(value) in _FINISHED:
+            return str(value)
+    remarks.append(f"To leave out unfinished responses, add --keep {column}=VALUE.")
+    return None
+
+
+def _right_answer(rows: Rows, column: str, remarks: list[str]) -> str | None:
+    """If the column is an attention check. Where its right answer is not plain, a remark asks for it."""
+    wording = folded(rows.wordings.get(column, ""))
+    is_announced = is_check(column) or _CHECK_WORDING.search(wording)
+    if not is_announced and not re.match(_ORDER, wording):
+        return None
+    shares = _shares(rows, column)
+    if shares.empty:
+        return None
+    commonest = str(shares.index[0])
+    named = _named(shares.index, wording, r"(?<!\w)" if is_announced else f"^{_ORDER}")
+    # An answer that is named and seldom given may be the one to avoid.
+    if named == [commonest]:
+        return commonest
+    if is_check(column) and len(named) != 1 and shares.iloc[0] >= _USUAL_SHARE:
+        return commonest
+    if is_announced or named:
+        remarks.append(
+            f"{column} seems to be an attention check, with the answers {listing(shares.index, 7)}. "
+            f"Give the right one with --keep {column}=ANSWER."
+        )
+    return None
 
 
 def _named(answers: Collection[str], wording: str, before: str) -> list[str]:

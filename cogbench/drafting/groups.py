@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
-from itertools import takewhile
 
 from cogbench.errors import CogbenchError
 
@@ -19,42 +18,65 @@ _PIPED_TEXT = re.compile(r"\[Field-\d+\]|\$\{")
 
 def wide_pattern(columns: Collection[str], ids: Collection[str], source: str) -> str | None:
     """The pattern that puts most columns into groups. Without `ids`, a group is known by its number."""
-    group = "|".join(map(re.escape, sorted(ids, key=len, reverse=True))) if ids else r"\d+"
-    first = re.compile(rf"(?P<before>{_LETTERS})(?P<id>{group})(?P<after>{_MARKS}+)(?P<question>.+)")
-    last = re.compile(rf"(?P<question>.+?)(?P<before>(?:{_MARKS}|\()+{_LETTERS}|(?<=\D))(?P<id>{group})(?P<after>\)?)")
-    found: dict[str, Groups] = defaultdict(lambda: defaultdict(dict))
-    for column in columns:
-        for form, layout in ((first, "{before}{{id}}{after}{{question}}"), (last, "{{question}}{before}{{id}}{after}")):
-            if match := form.fullmatch(column):
-                found[layout.format_map(match)][match["id"]][match["question"]] = column
-    sizes = {
-        pattern: (len(groups) if ids else 0, len(groups) * len(questions))
-        for pattern, groups in found.items()
-        if len(groups) > 1 and (questions := common_questions(groups))
-    }
-    best = [pattern for pattern, size in sizes.items() if size == max(sizes.values())]
-    if len(best) > 1 and _LOOP_AND_MERGE not in best:
+    sizes = {}
+    for pattern, groups in _possible_patterns(columns, ids).items():
+        questions = common_questions(groups)
+        if len(groups) > 1 and questions:
+            # Finding more of the known ids counts before covering more columns.
+            ids_found = len(groups) if ids else 0
+            sizes[pattern] = (ids_found, len(groups) * len(questions))
+    if not sizes:
+        return None
+    largest = max(sizes.values())
+    best = [pattern for pattern, size in sizes.items() if size == largest]
+    if _LOOP_AND_MERGE in best:
+        return _LOOP_AND_MERGE
+    if len(best) > 1:
         raise CogbenchError(
             f"{source}: its columns could follow the pattern {best[0]!r} or {best[1]!r}. Give the right one as --wide."
         )
-    return _LOOP_AND_MERGE if len(best) > 1 else next(iter(best), None)
+    return best[0]
+
+
+def _possible_patterns(columns: Collection[str], ids: Collection[str]) -> dict[str, Groups]:
+    """Each pattern that a column fits, with the id first (s1_fair) or last (fair_s1), and its groups."""
+    any_id = "|".join(map(re.escape, sorted(ids, key=len, reverse=True))) if ids else r"\d+"
+    id_first = re.compile(rf"(?P<before>{_LETTERS})(?P<id>{any_id})(?P<after>{_MARKS}+)(?P<question>.+)")
+    id_last = re.compile(
+        rf"(?P<question>.+?)(?P<before>(?:{_MARKS}|\()+{_LETTERS}|(?<=\D))(?P<id>{any_id})(?P<after>\)?)"
+    )
+    templates = {id_first: "{before}{{id}}{after}{{question}}", id_last: "{{question}}{before}{{id}}{after}"}
+    found: dict[str, Groups] = defaultdict(lambda: defaultdict(dict))
+    for column in columns:
+        for form, template in templates.items():
+            if match := form.fullmatch(column):
+                pattern = template.format_map(match)
+                found[pattern][match["id"]][match["question"]] = column
+    return found
 
 
 def grouped(columns: Collection[str], pattern: str) -> Groups:
     pieces = re.split(r"(\{[^{}]+\})", pattern)
-    parts = [
-        "(?P<question>.+)" if one == "{question}" else "(?P<id>.+?)" if one[:1] == "{" else re.escape(one)
-        for one in pieces
-    ]
-    form, groups = re.compile("".join(parts), re.IGNORECASE), defaultdict[str, dict[str, str]](dict)
-    for match in filter(None, map(form.fullmatch, columns)):
-        groups[match["id"]][match["question"]] = match[0]
+    form = re.compile("".join(map(_as_regex, pieces)), re.IGNORECASE)
+    groups: Groups = defaultdict(dict)
+    for column in columns:
+        if match := form.fullmatch(column):
+            groups[match["id"]][match["question"]] = column
     return groups
+
+
+def _as_regex(piece: str) -> str:
+    if piece == "{question}":
+        return "(?P<question>.+)"
+    if piece.startswith("{"):
+        return "(?P<id>.+?)"
+    return re.escape(piece)
 
 
 def common_questions(groups: Groups) -> list[str]:
     """Those that more than one group has."""
-    return [name for name, count in Counter(name for own in groups.values() for name in own).items() if count > 1]
+    group_counts = Counter(question for columns in groups.values() for question in columns)
+    return [question for question, count in group_counts.items() if count > 1]
 
 
 def shared_statement(wordings: list[str]) -> str:
@@ -68,13 +90,22 @@ def texts_in_wordings(groups: Groups, questions: list[str], wordings: Mapping[st
     """Each situation's text, if the wordings of its questions start with it. Otherwise nothing."""
     texts: dict[str, str] = {}
     for question in questions:
-        own = {one: wordings.get(groups[one][question], "").split(_JOINT) for one in groups if question in groups[one]}
-        shared = len(_shared_end(list(own.values())))
-        texts |= {one: _JOINT.join(parts[:-shared]) for one, parts in own.items() if shared and one not in texts}
+        parts_by_group = {
+            group: wordings.get(columns[question], "").split(_JOINT)
+            for group, columns in groups.items()
+            if question in columns
+        }
+        if statement := _shared_end(list(parts_by_group.values())):
+            for group, parts in parts_by_group.items():
+                texts.setdefault(group, _JOINT.join(parts[: -len(statement)]))
     is_whole = len(set(texts.values())) == len(groups) and all(len(text.split()) > 1 for text in texts.values())
     return texts if is_whole else {}
 
 
 def _shared_end(wordings: list[list[str]]) -> list[str]:
-    from_the_end = zip(*map(reversed, wordings), strict=False)
-    return [parts[0] for parts in takewhile(lambda parts: len(set(parts)) == 1, from_the_end)][::-1]
+    shared: list[str] = []
+    for parts in zip(*map(reversed, wordings), strict=False):
+        if len(set(parts)) > 1:
+            break
+        shared.insert(0, parts[0])
+    return shared

@@ -41,6 +41,10 @@ def named(columns: Iterable[str], names: Sequence[str]) -> list[str]:
     return sorted((column for column in columns if bare(column) in names), key=lambda one: names.index(bare(one)))
 
 
+def likeliest(columns: Iterable[str], names: Sequence[str]) -> str | None:
+    return next(iter(named(columns, names)), None)
+
+
 def is_bookkeeping(column: str) -> bool:
     """Whether this describes a rater, a session or a row."""
     return bare(column) in (*RATER, *_DEMOGRAPHICS, *_QUALTRICS, *_JSPSYCH, *_ABOUT_A_ROW, "id")

@@ -6,6 +6,8 @@ from collections.abc import Collection
 from contextlib import closing, suppress
 from typing import Any
 
+import pandas as pd
+
 from cogbench.drafting import names
 from cogbench.spec.sources import TableSource
 from cogbench.tables.inner_values import unpacked, with_fields
@@ -18,6 +20,7 @@ _SAMPLE = 200
 _MOST_FIELDS = 500
 _SEPARATORS = ",;|"
 _LONGEST_PART = 40
+_NO_LIST = -1
 
 
 def json_keys(table: TableSource, questions: Collection[str]) -> dict[str, Any]:
@@ -28,26 +31,40 @@ def json_keys(table: TableSource, questions: Collection[str]) -> dict[str, Any]:
             return {}
         with explained(file, table):
             objects = _objects(list(read_documents(file, table).values()))
-    # pandas saves a table as one object, with a mapping or a list for each column.
-    if len(objects) == 1 and any(
-        isinstance(objects[0][name], dict | list) for name in names.named(objects[0], ["text"])
-    ):
+    if len(objects) == 1 and _is_by_column(objects[0]):
         return {"explode": list(objects[0])}
+    steps = _steps_to_rows(objects, questions)
+    return {"records": ".".join(steps)} if steps else {}
+
+
+def _is_by_column(document: dict[str, Any]) -> bool:
+    """pandas saves a table as one object, with a mapping or a list for each column."""
+    return any(isinstance(document[name], dict | list) for name in names.named(document, ["text"]))
+
+
+def _steps_to_rows(objects: list[dict[str, Any]], questions: Collection[str]) -> list[str]:
+    """Go down until the objects are trials, have one of the questions, or hold no more rows."""
     steps: list[str] = []
+    # The outer keys are taken for the situations' ids, and the inner keys for the raters'.
     key_names = ["id", "rater"]
     while objects and not any(name in one for one in objects for name in ("trial_type", *questions)):
-        if key_names and (steps or len(objects) == 1) and all(map(_is_keyed, objects)):
+        is_whole_file = len(objects) == 1 and not steps
+        if key_names and (steps or is_whole_file) and all(map(_is_keyed, objects)):
             objects = _objects([value for one in objects for value in one.values()])
             name = key_names.pop(0)
-            steps.append(f"{{{name}_key}}" if any(name in one for one in objects) else f"{{{name}}}")
-        elif fields := [name for name in objects[0] if all(_holds_rows(one.get(name, 0)) for one in objects)]:
-            is_wrapper = len(objects) == 1 and not steps
-            key_names = key_names if is_wrapper else key_names[-1:]
-            steps.append([*names.named(fields, names.ANNOTATIONS), *fields][0])
-            objects = _objects([one[steps[-1]] for one in objects])
+            if any(name in one for one in objects):
+                name += "_key"
+            steps.append("{" + name + "}")
+        elif fields := [name for name in objects[0] if all(_holds_rows(one.get(name)) for one in objects)]:
+            if not is_whole_file:
+                # These objects are the situations, so only the raters are left to be keys.
+                key_names = key_names[-1:]
+            field = names.likeliest(fields, names.ANNOTATIONS) or fields[0]
+            steps.append(field)
+            objects = _objects([one[field] for one in objects])
         else:
             break
-    return {"records": ".".join(steps)} if steps else {}
+    return steps
 
 
 def _objects(values: list[Any]) -> list[dict[str, Any]]:
@@ -118,26 +135,47 @@ def lists_by_rater(rows: Rows, text: str | None) -> tuple[list[str], str]:
     """With one row for each text: the columns whose lists or joined strings go together, and their separator."""
     sample = rows.frame.head(_SAMPLE)
     for separator in _SEPARATORS:
-        sizes = {str(name): tuple(_size(one, separator) for one in own) for name, own in sample.items() if name != text}
-        sizes = {name: own for name, own in sizes.items() if max(own) > 1 and min(own) >= 0}
-        raters = names.named(sizes, names.RATER)
-        # Without a list of raters, two joined numbers may be one with a decimal comma.
-        plain = [own for name, own in sizes.items() if max(own) > 2 or sample[name].str.startswith("[").any()]
-        if candidates := [sizes[name] for name in raters] or plain:
-            model = Counter(candidates).most_common(1)[0][0]
-            fitting = {name: zip(own, model, strict=True) for name, own in sizes.items()}
-            return [name for name, pairs in fitting.items() if all(own in (0, size) for own, size in pairs)], separator
+        sizes_by_column = _list_sizes(sample, text, separator)
+        candidates = names.named(sizes_by_column, names.RATER)
+        if not candidates:
+            # Without a list of raters, two joined numbers may be one with a decimal comma.
+            candidates = [
+                name
+                for name, sizes in sizes_by_column.items()
+                if max(sizes) > 2 or sample[name].str.startswith("[").any()
+            ]
+        if candidates:
+            usual_sizes = Counter(sizes_by_column[name] for name in candidates).most_common(1)[0][0]
+            return [name for name, sizes in sizes_by_column.items() if _agree(sizes, usual_sizes)], separator
     return [], ","
 
 
+def _list_sizes(sample: pd.DataFrame, text: str | None, separator: str) -> dict[str, tuple[int, ...]]:
+    """For each column of lists, how many values each row has."""
+    found = {}
+    for name, cells in sample.items():
+        if name == text:
+            continue
+        sizes = tuple(_size(cell, separator) for cell in cells)
+        if max(sizes) > 1 and _NO_LIST not in sizes:
+            found[str(name)] = sizes
+    return found
+
+
+def _agree(sizes: tuple[int, ...], usual_sizes: tuple[int, ...]) -> bool:
+    """An empty cell goes with a list of any size."""
+    return all(size in (0, usual) for size, usual in zip(sizes, usual_sizes, strict=True))
+
+
 def _size(text: str, separator: str) -> int:
-    """How many short values a cell holds, or -1 if it holds something else."""
+    """How many short values a cell holds, or `_NO_LIST` if it holds something else."""
     try:
         value = unpacked(text)
     except (ValueError, RecursionError):
-        return -1
+        return _NO_LIST
     parts = text.split(separator) if isinstance(value, str) else value
-    is_plain = isinstance(parts, list) and all(
-        not isinstance(one, str | list | dict) or _is_short(one) for one in parts
-    )
-    return len(parts) * bool(text) if is_plain else -1
+    if not isinstance(parts, list):
+        return _NO_LIST
+    if any(isinstance(part, str | list | dict) and not _is_short(part) for part in parts):
+        return _NO_LIST
+    return len(parts) if text else 0

@@ -8,6 +8,7 @@ from itertools import count
 from typing import Any
 
 from cogbench.corpora.answer_key import numbered_label
+from cogbench.drafting.known_scales import known_scale
 from cogbench.spec.schema import MAX_CHOICES, MAX_SCALE_POINTS, PLACEHOLDER
 from cogbench.tables.values import BLANKS, canonical, folded, to_number
 
@@ -28,39 +29,6 @@ _NO_ANSWER = re.compile(
 _NO_ANSWER_CODE = re.compile(r"-9+")
 
 
-def _two_sided(low: str, high: str, middles: list[str], steps: list[str]) -> list[list[str]]:
-    """Each step, such as "Strongly|Somewhat", runs from the end to the middle."""
-    scales = []
-    for step in steps:
-        sides = [[f"{word} {end}".strip().capitalize() for word in step.split("|")] for end in (low, high)]
-        scales += [[*sides[0], *filter(None, [middle]), *reversed(sides[1])] for middle in middles]
-    return scales
-
-
-def _one_sided(word: str) -> list[str]:
-    return [f"{step} {word}".strip() for step in ("Not at all", "Slightly", "Moderately", "Very", "Extremely")]
-
-
-_AGREEMENT_STEPS = ["Strongly|", "Strongly|Somewhat", "Strongly||Somewhat", "Strongly||Slightly"]
-_QUALITIES = {"likely": "unlikely", "pleasant": "unpleasant", "positive": "negative", "good": "bad", "fair": "unfair"}
-_QUALITIES |= {"satisfied": "dissatisfied", "easy": "difficult", "appropriate": "inappropriate"}
-_QUALITY_STEPS = ["Extremely|Somewhat", "Very|", "Very|Somewhat", "Extremely|Moderately|Slightly", ""]
-# The usual answers of survey tools, lowest first.
-_KNOWN_SCALES = [
-    *_two_sided("disagree", "agree", ["Neither agree nor disagree", "Neutral", "Neither", ""], _AGREEMENT_STEPS),
-    *(
-        scale
-        for high, low in _QUALITIES.items()
-        for scale in _two_sided(low, high, [f"Neither {high} nor {low}", "Neutral", ""], _QUALITY_STEPS)
-    ),
-    *map(_one_sided, ["", "important", "offensive", "likely", "confident"]),
-    ["Not at all", "A little", "Moderately", "Quite a bit", "Extremely"],
-    ["None at all", "A little", "A moderate amount", "A lot", "A great deal"],
-    ["Never", "Rarely", "Sometimes", "Often", "Always"],
-    ["Never", "Sometimes", "About half the time", "Most of the time", "Always"],
-    ["Definitely not", "Probably not", "Might or might not", "Probably yes", "Definitely yes"],
-    ["Low", "Medium", "High"],
-]
 _DEGREES = re.compile(r"\b(very|slightly|somewhat|extremely|moderately|strongly|not at all|(dis)?agree|a little)\b")
 
 
@@ -98,13 +66,19 @@ class Answers:
         """Each answer's number and its words, if most answers have a number. Reading the task names the others."""
         codes = {word: code for code, word in self.value_labels.items()}
         numbers = {to_number(code): word for code, word in self.value_labels.items()}
-        without = 0
+        unnumbered = 0
         for value in self.values:
-            number, words = numbered_label(value) or (value if _has_number(value) else codes.get(value, ""), "")
-            without += not math.isfinite(to_number(number))
+            if labelled := numbered_label(value):
+                number, words = labelled
+            elif _has_number(value):
+                number, words = value, ""
+            else:
+                number, words = codes.get(value, ""), ""
+            if not math.isfinite(to_number(number)):
+                unnumbered += 1
             numbers[to_number(number)] = words or self.value_labels.get(number, "")
         numbers = {number: words for number, words in numbers.items() if math.isfinite(number)}
-        return numbers if 2 * without < len(self.values) and numbers else None
+        return numbers if numbers and unnumbered < len(self.values) / 2 else None
 
 
 def _is_near(answer: float, code: float) -> bool:
@@ -125,11 +99,14 @@ def options_of(questions: dict[str, Answers]) -> dict[str, Keys]:
     """A dimension's keys for each question that has the answers of a scale, a slider or a choice."""
     found = {name: keys for name, answers in questions.items() if (keys := _options(answers))}
     scales = [keys["scale"] for keys in found.values() if isinstance(keys.get("scale"), dict)]
-    scales = sorted((one for one in scales if "bins" not in one), key=lambda one: one["min"] - one["max"])
+    unbinned = [scale for scale in scales if "bins" not in scale]
+    widest_first = sorted(unbinned, key=lambda scale: scale["max"] - scale["min"], reverse=True)
     for name, keys in found.items():
         answers = questions[name]
-        if keys.get("scale") in scales and answers.count < _ENOUGH_FOR_ENDS and not answers.value_labels:
-            keys["scale"] = next((one for one in scales if _is_within(keys["scale"], one, answers)), keys["scale"])
+        may_lack_an_end = answers.count < _ENOUGH_FOR_ENDS and not answers.value_labels
+        if may_lack_an_end and keys.get("scale") in unbinned:
+            wider = (scale for scale in widest_first if _is_within(keys["scale"], scale, answers))
+            keys["scale"] = next(wider, keys["scale"])
     return found
 
 
@@ -148,7 +125,7 @@ def _options(answers: Answers) -> Keys | None:
         return {"scale": "yes/no"}
     if spellings <= {"false", "true"}:
         return {"scale": "yes/no", "recode": {"False": 0, "True": 1}}
-    if labels := _known_scale(spellings):
+    if labels := known_scale(spellings):
         return {"scale": labelled_scale(labels)}
     is_in_words = len(words) == len(answers.value_labels) and not any(map(_has_number, words))
     if not is_in_words and (numbers := answers.numbers):
@@ -156,23 +133,16 @@ def _options(answers: Answers) -> Keys | None:
     if is_in_words and seems_ordered(words) and 2 <= len(words) <= MAX_SCALE_POINTS:
         return {"scale": labelled_scale(words)}
     is_short = all(len(word.split()) <= _LONGEST_CHOICE_WORDS for word in words)
-    is_ticked = any("," in word and {*map(canonical, word.split(","))} & spellings for word in words)
     is_repeated = is_in_words or len(words) < answers.count
-    return (
-        choices_of(answers) if is_short and is_repeated and not is_ticked and 2 <= len(words) <= MAX_CHOICES else None
-    )
+    if is_short and is_repeated and 2 <= len(words) <= MAX_CHOICES and not _are_ticked_boxes(words):
+        return choices_of(answers)
+    return None
 
 
-def _known_scale(spellings: set[str]) -> list[str] | None:
-    """One odd answer among a scale's is a slip or a label of the study's own, and does not make it unordered."""
-
-    def misfit(scale: list[str]) -> tuple[int, int]:
-        # A few answers may miss the middle, but a scale seldom lacks one.
-        is_unlikely = len(scale) % 2 == 0 and len(spellings) < len(scale)
-        return len(spellings - set(map(folded, scale))), len(scale) + 2 * is_unlikely
-
-    best = min(_KNOWN_SCALES, key=misfit)
-    return best if len(spellings) > 1 and misfit(best)[0] <= (len(spellings) > 3) else None
+def _are_ticked_boxes(words: list[str]) -> bool:
+    """Whether an answer joins several options, one of which is also an answer by itself."""
+    spellings = set(map(canonical, words))
+    return any("," in word and not spellings.isdisjoint(map(canonical, word.split(","))) for word in words)
 
 
 def _has_number(word: str) -> bool:
@@ -211,8 +181,10 @@ def fits(answers: Answers, scale: Keys) -> bool:
     if not set(map(folded, scale.get("labels", ()))).isdisjoint(map(folded, answers.values)):
         return True
     numbers = answers.numbers
-    is_slider = bool(numbers) and max(numbers or [0]) > MAX_SCALE_POINTS and len(answers.values) > MAX_SCALE_POINTS
-    return bool(numbers) and is_slider <= ("bins" in scale)
+    if not numbers:
+        return False
+    is_slider = max(numbers) > MAX_SCALE_POINTS and len(answers.values) > MAX_SCALE_POINTS
+    return "bins" in scale or not is_slider
 
 
 def counted_from_zero(scale: Keys, answers: Answers) -> Keys:
