@@ -1,9 +1,12 @@
 """`cogbench new-task`: a task file for a user's table, written only once the table has been read."""
 
 import json
+import logging
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +24,7 @@ from cogbench.files import write_text
 from cogbench.spec.loading import TASK_CLASS, YAML_SUFFIXES, MergedYaml, yaml_named
 from cogbench.spec.schema import PLACEHOLDER, TaskSpec
 from cogbench.spec.yaml_files import builtin_files
+from cogbench.survey import Survey
 from cogbench.tables.writing import to_csv
 
 _SCALE = re.compile(r"\s*([-+]?\d+)\s*(?:[-:\N{EN DASH}]|to|\.\.)\s*([-+]?\d+)\s*")
@@ -117,15 +121,44 @@ def _in_terms_of_options(ending: str) -> Iterator[None]:
 
 
 def _described(spec: TaskSpec, given: Given) -> list[str]:
-    survey = read_survey(spec, offline=True)
+    survey = _read_without_repeating_notes(spec)
     raters = f" Raters: {survey.responses['rater'].nunique():,}." if survey.named_raters else ""
-    lines = [f"Situations: {len(survey.situations):,}.{raters} Ratings: {survey.counts.sum():,}.", *survey.notes]
+    lines = [f"Situations: {len(survey.situations):,}.{raters} Ratings: {survey.counts.sum():,}."]
+    lines += _notes_worth_reading(spec, survey, given)
     lines += kinds_of_question(spec, survey)
     if not given.scale:
         lines.append(
             "The options are guessed from the answers. Check them, and their words, against your questionnaire."
         )
     return [*lines, *doubts(spec, survey)]
+
+
+def _read_without_repeating_notes(spec: TaskSpec) -> Survey:
+    """The report has the survey's notes. Reading logs some of them too, so only its other warnings are let through."""
+    logger, held = logging.getLogger("cogbench"), BufferingHandler(capacity=sys.maxsize)
+    handlers, propagate = logger.handlers, logger.propagate
+    logger.handlers, logger.propagate = [held], False
+    notes: tuple[str, ...] = ()
+    try:
+        survey = read_survey(spec, offline=True)
+        notes = survey.notes
+        return survey
+    finally:
+        logger.handlers, logger.propagate = handlers, propagate
+        for record in held.buffer:
+            if not record.getMessage().endswith(notes):
+                logger.handle(record)
+
+
+def _notes_worth_reading(spec: TaskSpec, survey: Survey, given: Given) -> list[str]:
+    """The draft has a filter for jsPsych's trials without a situation. That is news only if it costs something."""
+    harmless = tuple(
+        f"`keep` ({column} is not empty) removes {loss}."
+        for column in spec.keep
+        if column not in given.keep
+        for loss in ("nothing", "0 answers")
+    )
+    return [note for note in survey.notes if not note.startswith(harmless)]
 
 
 def _as_yaml(name: str, keys: dict[str, Any]) -> str:

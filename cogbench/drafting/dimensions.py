@@ -1,5 +1,7 @@
 """Which questions become dimensions, and the keys of each."""
 
+from collections.abc import Iterator
+
 from cogbench.corpora.wording import known_statement
 from cogbench.drafting import options
 from cogbench.drafting.given import Given
@@ -47,6 +49,25 @@ def dimension_keys(
     return dimensions
 
 
+def remarks_on_options(name: str, keys: Keys, answers: Answers, given: Given) -> Iterator[str]:
+    """What only the user can settle about a dimension with these keys."""
+    if PLACEHOLDER in str(keys.get("choices")):
+        yield (
+            f"The export does not say what the options of {name} were called, or whether they have an order. "
+            f'Replace "{PLACEHOLDER}" in its `choices` with their words, and add any that nobody chose. '
+            "If they are a scale, run new-task again with --dimensions and with --scale or --labels."
+        )
+    scale = keys.get("scale")
+    if not isinstance(scale, dict) or scale == given.scale or "recode" in keys:
+        return
+    if code := options.possible_code(answers, scale):
+        yield (
+            f"Warning: {name} has the answer {code} but no {code - 1}, and {code} is read as the top of its scale. "
+            f"If it stands for no answer, list it in `missing` and lower the scale's `max`, "
+            f"or run new-task again with --missing {code}."
+        )
+
+
 def statement(name: str, wording: str = "") -> str:
     is_sentence = " " in wording and folded(wording) != folded(name)
     if is_sentence:
@@ -66,6 +87,10 @@ def _place_keys(name: str, question: Question) -> Keys:
 def _option_keys(name: str, question: Question, answers: Answers, guess: Keys | None, given: Given) -> Keys | None:
     """What the user said comes before the guess."""
     is_named_as_choice = any(folded(choice) in (folded(name), folded(question.column)) for choice in given.choices)
+    # Buttons may offer anything. A --scale may be meant for other questions, unless --dimensions names this one.
+    is_named_as_scale = given.scale and name in given.dimensions and not is_named_as_choice
+    if question.has_buttons and answers.numbers and not is_named_as_scale:
+        return options.unnamed_choices(answers)
     if is_named_as_choice and answers.values:
         return options.choices_of(answers)
     if given.scale and (given.dimensions or options.fits(answers, given.scale)):
@@ -77,12 +102,13 @@ def _option_keys(name: str, question: Question, answers: Answers, guess: Keys | 
     return guess
 
 
-def _as_positions(guess: Keys, answers: Answers) -> Keys:
+def _as_positions(guess: Keys, answers: Answers) -> Keys | None:
     """Correct a guess that took jsPsych's positions for the ratings themselves."""
     scale = guess.get("scale")
     if isinstance(scale, dict):
         from_one = scale | {"min": 1, "max": scale["max"] + 1}
         return options.counted_from_zero(from_one, answers)
     if scale == "yes/no" and answers.numbers:
-        return {"choices": dict(options.TWO_POSITIONS)}
+        # The file does not say whether Yes came first.
+        return options.unnamed_choices(answers)
     return guess

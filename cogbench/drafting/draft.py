@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from cogbench.corpora.wording import known_statement
 from cogbench.drafting import checks, groups
 from cogbench.drafting.completion import complete_layout
-from cogbench.drafting.dimensions import chosen_questions, dimension_keys, statement
+from cogbench.drafting.dimensions import chosen_questions, dimension_keys, remarks_on_options, statement
 from cogbench.drafting.given import Given
 from cogbench.drafting.layout import Keys, Layout
 from cogbench.drafting.questions import Question, questions_in
@@ -78,6 +78,7 @@ def _dimensions_and_missing(
     if guessed_missing:
         remarks.append(f"Read as no rating: {listing(guessed_missing)}. `missing` lists them.")
     for name, keys in dimensions.items():
+        remarks.extend(remarks_on_options(name, keys, answers[name], given))
         # One question's code for no answer may be a rating on another's slider.
         if answers[name].without(guessed_missing).values != answers[name].values:
             keys["missing"] = given.missing + non_answers[name]

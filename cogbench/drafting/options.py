@@ -15,13 +15,17 @@ from cogbench.tables.values import BLANKS, canonical, folded, to_number
 Keys = dict[str, Any]
 
 ANCHORS = {"low": "Not at all", "high": "Extremely"}
-# jsPsych stores which of two answers was chosen, and not whether Yes came first.
-TWO_POSITIONS = {0: f"{PLACEHOLDER} the first answer", 1: f"{PLACEHOLDER} the second answer"}
 _SLIDER_BINS = 5
 _LONGEST_CHOICE_WORDS = 8
 # With fewer answers than this, an end of the scale may well be unused.
 _ENOUGH_FOR_ENDS = 40
 _SHORTEST_RUN, _MOST_STRAYS, _STRAY_DISTANCE = 4, 4, 4
+# Codes for no answer start here. A gap below a lower number is more likely a rating that nobody chose.
+_LOWEST_CODE = 8
+# The comma in 1,000 joins nothing.
+_TICK_JOINT = re.compile(r"[,;](?!\d{3})")
+# Prose has a space after a comma, and Qualtrics joins ticks without one.
+_BARE_JOINT = re.compile(r"[,;][^\W\d]")
 _NO_ANSWER = re.compile(
     r"(i )?(don't|do not) know|prefer not to (say|answer)|not (applicable|asked|answered)|no (answer|response)"
     r"|skipped|refused|refusal|missing"
@@ -140,9 +144,18 @@ def _options(answers: Answers) -> Keys | None:
 
 
 def _are_ticked_boxes(words: list[str]) -> bool:
-    """Whether an answer joins several options, one of which is also an answer by itself."""
+    """Whether answers join several options, as "Joy,Fear" does and "Yes, often" does not."""
+    if all(_BARE_JOINT.search(word) for word in words):
+        return True
     spellings = set(map(canonical, words))
-    return any("," in word and not spellings.isdisjoint(map(canonical, word.split(","))) for word in words)
+    first_positions: dict[str, int] = {}
+    for word in filter(_TICK_JOINT.search, words):
+        parts = [canonical(part) for part in _TICK_JOINT.split(word) if part.strip()]
+        for position, part in enumerate(parts):
+            # An option may be ticked alone, and it moves along when one before it is ticked too.
+            if part in spellings or first_positions.setdefault(part, position) != position:
+                return True
+    return False
 
 
 def _has_number(word: str) -> bool:
@@ -174,6 +187,24 @@ def _without_strays(numbers: dict[float, str]) -> dict[float, str]:
     if is_scale and len(strays) <= _MOST_STRAYS and min(strays, default=0) >= top + _STRAY_DISTANCE:
         return {number: words for number, words in numbers.items() if number <= top}
     return numbers
+
+
+def possible_code(answers: Answers, scale: Keys) -> int | None:
+    """The top of a guessed scale, if it has no label and stands apart from the rest, as a 9 does from 1 to 7."""
+    numbers, top = answers.numbers or {}, int(scale["max"])
+    if "bins" in scale or top < _LOWEST_CODE or len(numbers) <= _SHORTEST_RUN:
+        return None
+    is_unlabelled = numbers.get(top) == ""
+    return top if is_unlabelled and top - 1 not in numbers else None
+
+
+def unnamed_choices(answers: Answers) -> Keys | None:
+    """For answers that are stored as positions from 0. The task does not run until the user has named them."""
+    positions = answers.numbers or {}
+    if len(positions) < 2 or max(positions) >= MAX_CHOICES:
+        return None
+    size = int(max(positions)) + 1
+    return {"choices": {position: f"{PLACEHOLDER} answer {position + 1}" for position in range(size)}}
 
 
 def fits(answers: Answers, scale: Keys) -> bool:

@@ -32,6 +32,10 @@ class Question:
         """Whether an answer is stored as its position, counted from 0."""
         return self.plugin.endswith(("likert", "button-response"))
 
+    @property
+    def has_buttons(self) -> bool:
+        return self.plugin.endswith("button-response")
+
 
 def questions_in(layout: Layout) -> dict[str, Question]:
     """Every column that could be a question, by the name that its dimension would have."""

@@ -119,12 +119,85 @@ def test_two_jspsych_buttons_are_not_taken_for_no_and_yes(tmp_path, cli):
     path.write_text(path.read_text().replace('"FILL IN"', "Was it fair?"))
     with pytest.raises(SystemExit, match='own options in place of "FILL IN"'):
         cli("validate", path)
-    path.write_text(
-        path.read_text().replace("FILL IN the first answer", "Fair").replace("FILL IN the second answer", "No")
-    )
+    path.write_text(path.read_text().replace("FILL IN answer 1", "Fair").replace("FILL IN answer 2", "No"))
     survey = load_task(path).survey
     assert [option.label for option in survey.dimensions[0].options] == ["Fair", "No"]
     assert survey.counts[0, 0].tolist() == [2, 1]
+
+
+def write_buttons(folder):
+    trial = {"trial_type": "html-button-response", "trial_index": 0, "item": 1, "stimulus": "It rained all day."}
+    exports.write_trials(folder / "r.csv", [trial | {"subject": i, "response": i % 3} for i in range(4)])
+
+
+@pytest.mark.parametrize("options", [[], ["--scale", "1-7"], ["--dimensions", "html_button"]])
+def test_three_jspsych_buttons_are_not_taken_for_a_scale(tmp_path, cli, options):
+    write_buttons(tmp_path)
+    assert "or whether they have an order" in cli("new-task", "own", "--data", "r.csv", *options)
+    path = tmp_path / "own.yaml"
+    path.write_text(path.read_text().replace('"FILL IN"', "What do you feel?"))
+    with pytest.raises(SystemExit, match='own options in place of "FILL IN"'):
+        cli("validate", path)
+    path.write_text(path.read_text().replace("FILL IN answer", "Feeling"))
+    survey = load_task(path).survey
+    assert not survey.is_ordered
+    assert survey.counts[0, 0].tolist() == [2, 1, 1]
+
+
+def test_jspsych_buttons_are_a_scale_if_the_user_says_so(tmp_path, cli):
+    write_buttons(tmp_path)
+    cli("new-task", "own", "--data", "r.csv", "--dimensions", "html_button", "--scale", "1-4")
+    survey = load_task("own.yaml").survey
+    assert survey.is_ordered
+    assert survey.counts[0, 0].tolist() == [2, 1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("answers", "is_dimension"),
+    [
+        (["Joy,Fear", "Anger,Guilt"], False),
+        (["Joy, Fear", "Fear, Anger", "Joy, Anger"], False),
+        (["Joy;Fear;", "Joy;Anger;"], False),
+        (["Yes, often", "Yes, once", "No, never"], True),
+        (["Under $1,000", "$1,000 to $5,000", "Over $5,000"], True),
+    ],
+)
+def test_answers_that_all_have_several_ticks_are_no_choices(cli, answers, is_dimension):
+    TIDY.assign(q=(answers * len(TIDY))[: len(TIDY)]).to_csv("r.csv", index=False)
+    report = cli("new-task", "own", "--data", "r.csv")
+    assert ("q" in load_task("own.yaml").survey.dimension_names) == is_dimension
+    assert ("Not taken for questions: q." in report) != is_dimension
+
+
+def test_previews_are_mentioned_once(cli, caplog):
+    report = cli("new-task", "own", "--data", "qualtrics_wide.csv", "--texts", "vignettes.csv")
+    assert (report + caplog.text).count("2 survey preview") == 1
+    load_task("own.yaml").survey  # noqa: B018
+    assert "2 survey preview" in caplog.text
+
+
+def test_the_filter_for_trials_without_a_situation_is_mentioned_only_if_it_loses_answers(tmp_path, cli):
+    session = exports.one_session(TIDY)
+    exports.write_trials(tmp_path / "r.csv", session)
+    assert "is not empty" not in cli("new-task", "own", "--data", "r.csv")
+    stray = {"trial_type": "survey-likert", "subject": "ann", "trial_index": 99, "response": {"fair": 1}}
+    exports.write_trials(tmp_path / "r.csv", [*session, stray])
+    assert "(story is not empty) removes 1 answer." in cli("new-task", "other", "--data", "r.csv")
+
+
+@pytest.mark.parametrize(
+    ("last", "options", "size", "is_doubted"),
+    [
+        ([9], [], 9, True),
+        ([8, 9], [], 9, False),
+        ([9], ["--missing", "9"], 7, False),
+        ([9], ["--scale", "1-9"], 9, False),
+    ],
+)
+def test_a_nine_beside_one_to_seven_is_pointed_out(cli, last, options, size, is_doubted):
+    survey, report = drafted(cli, [*range(1, 8), *last], *options)
+    assert survey.scale.size == size
+    assert ("list it in `missing`" in report) == is_doubted
 
 
 def test_a_text_that_differs_in_one_row_does_not_make_another_situation(cli):
