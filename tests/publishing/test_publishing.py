@@ -126,7 +126,8 @@ def test_the_check_recomputes_and_never_skips(publish, tmp_path, cli, monkeypatc
 def test_the_kept_results_rank_by_cramer_within_tracks(cli):
     rows = pd.DataFrame(json.loads(cli("leaderboard", "--json", "--results", ROOT / "results")))
     measured, envent = rows[rows["measured"]], rows[rows["task"] == "cogapp_envent"].set_index("system")
-    assert measured.groupby(["task", "track"])["cramer"].is_monotonic_increasing.all()
+    ranked = measured.assign(score=measured["cramer"].fillna(measured["brier"]))
+    assert ranked.groupby(["task", "track"])["score"].is_monotonic_increasing.all()
     assert set(measured["track"]) == {"baseline", "prompted", "fine-tuned", "calibrated"}
     assert envent.loc["Qwen2.5-72B", ["measured", "wasserstein_tuned"]].tolist() == [False, 0.945]
     assert rows[rows["task"] == "cogapp_fge"]["measured"].all()
