@@ -177,13 +177,14 @@ SECTIONS: dict[str, Callable[[argparse.Namespace], list[str]]] = {
 
 
 def hardware(section: str) -> str:
+    import torch
+
     information = Path("/proc/cpuinfo")
     named = information.exists() and re.search(r"model name\s*: (.*)", information.read_text())
     machine = f"{os.cpu_count()} virtual cores of an {named[1] if named else platform.machine()}"
-    if section in ("gpu", "vllm"):
-        import torch
-
-        machine = f"one {torch.cuda.get_device_name()}" if torch.cuda.is_available() else machine
+    machine += f" ({torch.backends.cpu.get_cpu_capability().replace('512', '-512')})"
+    if section in ("gpu", "vllm") and torch.cuda.is_available():
+        machine = f"one {torch.cuda.get_device_name()}"
     packages = ["lm_eval", "torch", "transformers", *["vllm"] * (section == "vllm")]
     packages += ["sentence-transformers"] * (section == "rating")
     return f"Measured on {machine}, with {', '.join(f'{name} {version(name)}' for name in packages)}."
