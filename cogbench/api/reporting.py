@@ -66,7 +66,7 @@ def report(
     earlier_page = output.read_bytes() if exports and output.is_file() else b""
     for path in exports:
         outputs.check(path, partial(is_export, earlier_page=earlier_page), "--export")
-    write_text(output, render("report.html", task=task, sections=sections))
+    write_text(output, render("report.html", title=task.name, description=task.spec.description, sections=sections))
     for path, data in exports.items():
         with atomic_write(path) as temporary:
             temporary.write_bytes(data)

@@ -6,11 +6,13 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from markupsafe import Markup
 
 from cogbench.analysis import breakdowns, groups
 from cogbench.arrays import Floats
 from cogbench.rendering import figures
 from cogbench.rendering.figures import PEOPLE, Figure, Histogram
+from cogbench.rendering.glossary import meanings_in
 from cogbench.rendering.result_table import ResultTable
 from cogbench.scoring.metrics import HEADLINE, METRICS
 from cogbench.scoring.summary import Evaluation
@@ -18,11 +20,24 @@ from cogbench.scoring.summary import Evaluation
 
 @dataclass
 class Section:
+    """A heading on the page, and what stands under it.
+
+    Attributes:
+        terms: the meanings of names in the figures. A table's metrics are defined under it without being listed here.
+        html: anything else to show, after the text.
+    """
+
     title: str
     text: str
     figures: list[Figure] = field(default_factory=list)
     tables: list[ResultTable] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    terms: dict[str, str] = field(default_factory=dict)
+    html: Markup = field(default_factory=Markup)
+
+    def terms_of(self, table: ResultTable) -> dict[str, str]:
+        """The meanings that this table needs, besides the section's `terms`."""
+        return {name: meaning for name, meaning in meanings_in(table).items() if name not in self.terms}
 
     def of_part(self, part: str) -> Self:
         """With the part's name in its title, and in the names of its files."""
