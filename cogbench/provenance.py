@@ -207,6 +207,8 @@ class Provenance(_AllowList, ModelRecord):
     """The task's method, or encoder, baseline or cross-validation."""
     baseline: Word | None = None
     """uniform, majority or prior."""
+    option_order: Literal["reversed", "by-dimension"] | None = None
+    """How the prompts showed the options, if not in the task's own order. The values are in that order even so."""
 
     paths_sha256: Word | None = None
     """A hash of the model's and the adapter's whole names, where one was cut. It tells two folders apart."""

@@ -48,15 +48,27 @@ class Scale:
 
 @dataclass(frozen=True)
 class Answers:
-    """What a model may answer: one of the `words` if there are any, and otherwise a rating on the scale."""
+    """What a model may answer: one of the `words` if there are any, and otherwise a rating on the scale.
+
+    Attributes:
+        words: by point.
+        order: the points as the prompt shows and numbers them. Empty if that is the task's own order.
+    """
 
     scale: Scale
     words: tuple[str, ...] = ()
     ordered: bool = True
+    order: tuple[int, ...] = ()
 
     @cached_property
     def spellings(self) -> tuple[str, ...]:
-        return self.words or tuple(map(str, self.scale.ratings))
+        """By point: how the model gives that answer. On a reversed scale from 1 to 5, the first is "5"."""
+        return self.words or tuple(str(self.scale.low + place) for place in self.places)
+
+    @cached_property
+    def places(self) -> list[int]:
+        """By point: where the prompt shows it, counted from 0."""
+        return [self.order.index(point) if self.order else point for point in range(self.scale.size)]
 
 
 @dataclass(frozen=True)

@@ -37,10 +37,10 @@ class AvgConf(SamplingMethod[tuple[int, float]]):
     def combine(self, parsed: list[list[tuple[int, float]]]) -> NDArray[np.float64]:
         rows = []
         for replies in parsed:
-            points, confidences = zip(*replies, strict=True)
-            weights = np.bincount(points, confidences if any(confidences) else None, minlength=self.scale.size)
+            places, confidences = zip(*replies, strict=True)
+            weights = np.bincount(places, confidences if any(confidences) else None, minlength=self.scale.size)
             rows.append(weights / weights.sum())
-        return np.array(rows)
+        return np.array(rows)[:, self.answers.places]
 
 
 @lru_cache(CACHED_REPLIES)

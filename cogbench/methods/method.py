@@ -161,7 +161,10 @@ class SamplingMethod(Method, Generic[Parsed]):
 
     @abstractmethod
     def combine(self, parsed: list[list[Parsed]]) -> NDArray[np.float64]:
-        """A row of values for each question's valid replies, of which there is at least one."""
+        """A row of values for each question's valid replies, of which there is at least one.
+
+        Its columns are the task's points. A number in a reply is a place in the prompt: see `Answers.places`.
+        """
 
     def replies_needed(self, question: Question) -> int:
         return 1

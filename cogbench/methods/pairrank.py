@@ -51,8 +51,8 @@ class PairRank(SamplingMethod[tuple[int, ...]]):
         return _parse(answer, self.scale)
 
     def combine(self, parsed: list[list[tuple[int, ...]]]) -> NDArray[np.float64]:
-        places = (np.argsort(rankings, axis=1) for rankings in parsed)
-        return bradley_terry(np.array([(place[:, :, None] < place[:, None, :]).mean(axis=0) for place in places]))
+        ranks = (np.argsort(rankings, axis=1)[:, self.answers.places] for rankings in parsed)
+        return bradley_terry(np.array([(rank[:, :, None] < rank[:, None, :]).mean(axis=0) for rank in ranks]))
 
 
 @lru_cache(CACHED_REPLIES)

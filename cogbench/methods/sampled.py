@@ -18,7 +18,8 @@ class Sampled(SamplingMethod[int]):
     def parse(self, answer: str) -> int | None:
         if words := self.answers.words:
             return parse_word(answer, words, self.opening)
-        return parse_rating(answer, self.scale, self.spec.rating_label)
+        place = parse_rating(answer, self.scale, self.spec.rating_label)
+        return None if place is None else self.answers.places.index(place)
 
     def for_engines(self) -> Parse:
         """Reads a reply to any of the task's questions, whose answers an engine knows only by their spellings."""

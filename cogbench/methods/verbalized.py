@@ -47,7 +47,7 @@ class Verbalized(SamplingMethod[tuple[float, ...]]):
         return _parse(answer, self.scale)
 
     def combine(self, parsed: list[list[tuple[float, ...]]]) -> NDArray[np.float64]:
-        return np.array([np.mean(shares, axis=0) for shares in parsed])
+        return np.array([np.mean(shares, axis=0) for shares in parsed])[:, self.answers.places]
 
 
 @lru_cache(CACHED_REPLIES)

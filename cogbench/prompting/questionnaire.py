@@ -12,6 +12,7 @@ import pandas as pd
 from cogbench.errors import CogbenchError, listing
 from cogbench.files import json_hash
 from cogbench.prompting import profiles
+from cogbench.prompting.reordering import as_shown, check_numbers_can_move
 from cogbench.prompting.templates import Message, Template
 from cogbench.resources import PROMPTS
 from cogbench.spec.schema import PLACEHOLDER, TaskSpec
@@ -72,6 +73,8 @@ class Questionnaire:
         self._answers, self._of_dimension = spec.answers, _dimension_variables(spec, survey)
         self._check_template()
         self._check_options()
+        if spec.option_order:
+            self._check_order(_dimension_variables(spec.model_copy(update={"option_order": None}), survey))
         if spec.profile:
             columns = survey.profiles.columns.tolist()
             profiles.check_used(spec.profile, columns, [column for column in columns if self._reads(column)])
@@ -125,6 +128,14 @@ class Questionnaire:
         variables = self._variables(situation, self._survey.dimensions[dimension], 0 if self._per_rater else None)
         return "\n".join(message["content"] for message in self.template.messages(variables))
 
+    def fields_shown(self) -> list[str]:
+        """Those of the situations' other fields that the template shows."""
+        variables = self._variables(0, self._survey.dimensions[0], 0 if self._per_rater else None)
+        messages, situation = self.template.messages(variables), variables["situation"]
+        fields = self._survey.situations.columns.drop("text")
+        changed = {name: variables | {"situation": situation | {name: "?"}} for name in fields}
+        return [name for name, own in changed.items() if self.template.messages(own) != messages]
+
     def _reads(self, column: str) -> bool:
         """Whether the template itself uses this part of a rater's profile."""
         variables = self._variables(0, self._survey.dimensions[0], 0)
@@ -157,7 +168,7 @@ class Questionnaire:
         variables = self._variables(0, first, 0 if self._per_rater else None)
         changes: dict[str, dict[str, Any]] = {
             "text": {"text": "?", "situation": dict.fromkeys(situation, "?") | {"item_id": situation["item_id"]}},
-            "statement": {"statement": "?", "dimension": replace(first, name="?", statement="?")},
+            "statement": {"statement": "?", "dimension": replace(variables["dimension"], name="?", statement="?")},
         }
         if self._profiles:
             changes["profile"] = {"profile": "?", "rater": dict.fromkeys(variables["rater"], "0")}
@@ -176,39 +187,58 @@ class Questionnaire:
             if dimension.ordered and not dimension.slider:
                 continue
             variables = self._variables(0, dimension, 0 if self._per_rater else None)
-            messages = self.template.messages(variables)
+            messages, as_given = self.template.messages(variables), variables["dimension"]
             shown = "\n".join(message["content"] for message in messages)
             # A bin can be described in many ways, so a slider's prompt need only depend on its options.
-            blind = variables | {"answer_format": "?", "dimension": replace(dimension, options=dimension.options[::-1])}
+            blind = variables | {"answer_format": "?", "dimension": replace(as_given, options=as_given.options[::-1])}
             is_listed = all(str(option.label) in shown for option in dimension.options)
             if not (is_listed or (dimension.slider and self.template.messages(blind) != messages)):
                 raise CogbenchError(
                     f"{self.template.path} does not list the options of {dimension.name}. "
                     "Show {{ answer_format }}, or each `label` in `dimension.options`."
                 )
-            with_anchors = variables | {"dimension": replace(dimension, low="?", high="?")}
+            with_anchors = variables | {"dimension": replace(as_given, low="?", high="?")}
             if not dimension.ordered and self.template.messages(with_anchors) != messages:
                 raise CogbenchError(
                     f"{self.template.path} shows the ends of a scale, and the `choices` of {dimension.name} have no "
                     f"order. Use `template: {NEUTRAL_TEMPLATE}`, or show the ends only if `dimension.ordered`."
                 )
 
+    def _check_order(self, in_own_order: dict[str, dict[str, Any]]) -> None:
+        """Answers are read in the new order, so a prompt that kept the old one would give wrong predictions."""
+        for dimension in self._survey.dimensions:
+            if not (answers := self._answers[dimension.name]).order:
+                continue
+            variables = self._variables(0, dimension, 0 if self._per_rater else None)
+            if self.template.messages(variables) == self.template.messages(variables | in_own_order[dimension.name]):
+                raise CogbenchError(
+                    f"{self.template.path} gives {dimension.name} the same prompt with and without `option_order`. "
+                    "Show a scale's ends as {{ dimension.low }} and {{ dimension.high }}, and other options with "
+                    "{{ answer_format }} or `dimension.options`."
+                )
+            if not answers.words:
+                check_numbers_can_move(self.template, dimension, answers.scale)
+
 
 def _dimension_variables(spec: TaskSpec, survey: Survey) -> dict[str, dict[str, Any]]:
     """What a template is told of each dimension, by its name."""
     answers, specs, template = spec.answers, spec.dimension_specs, cache(Template)
-    options = {(one.low, one.middle, one.high, one.options, answers[one.name]) for one in survey.dimensions}
+    # `option_order` changes the order and nothing else, so it does not count here.
+    options = {
+        (one.low, one.middle, one.high, one.options, replace(answers[one.name], order=())) for one in survey.dimensions
+    }
     variables = {}
     for dimension in survey.dimensions:
-        words, scale = answers[dimension.name].words, specs[dimension.name].scale
+        shown, scale = as_shown(dimension, answers[dimension.name]), specs[dimension.name].scale
+        words = [option.label for option in shown.options] if answers[dimension.name].words else None
         own: dict[str, Any] = {
             "method": spec.method,
             "label": spec.rating_label,
             "same_options": len(options) == 1,
             "statement": dimension.statement,
-            "dimension": dimension,
+            "dimension": shown,
             "scale": answers[dimension.name].scale,
-            "words": list(words) or None,
+            "words": words,
         }
         formats: list[str] = [spec.method]
         if words and spec.method != "reasoned":

@@ -45,6 +45,8 @@ def to_predictions(task: Task, model: ModelRecord, predictor: Predictor, results
         "texts_sha256": survey.texts_fingerprint,
         "prompts_sha256": json_hash([one.prompts_hash for one in results.values()]),
     }
+    if spec.option_order:
+        provenance["option_order"] = "by-dimension" if isinstance(spec.option_order, dict) else spec.option_order
     values, valid, asked, noise = (
         np.concatenate([getattr(one, name) for one in results.values()])
         for name in ("values", "valid", "asked", "noise")

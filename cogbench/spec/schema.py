@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
-from cogbench.errors import listing
+from cogbench.errors import listing, suggestion
 from cogbench.spec.filters import Filter
 from cogbench.spec.keys import NameMap, Words, YamlKeys, is_scalar
+from cogbench.spec.option_order import OptionOrder, check_listed_order, points_in_order
 from cogbench.spec.sources import Questions, Raters, Ratings, TableSource, Texts
 from cogbench.survey import Answers, Scale
 
@@ -229,6 +230,9 @@ class TaskSpec(YamlKeys):
     """Prompt once per rater, with these sentences: demo, traits, or any name in `columns.profile`."""
     template: Path | None = None
     """A Jinja file, relative to this YAML."""
+    option_order: OptionOrder | None = None
+    """How the prompts show the options: `reversed` or, by dimension, `reversed` or a list of its choices.
+    Predictions stay in the task's own order."""
     rating_label: str = Field(default="", validate_default=True)
     """The word before the colon in a reply: "Rating" or, if a dimension has words of its own to answer in, "Answer"."""
     show_kappas: bool = True
@@ -281,6 +285,19 @@ class TaskSpec(YamlKeys):
                 )
         return method
 
+    @field_validator("option_order")
+    @classmethod
+    def _orders_known_options(cls, orders: OptionOrder | None, info: ValidationInfo) -> OptionOrder | None:
+        if not (isinstance(orders, dict) and (dimensions := info.data.get("dimensions"))):
+            return orders
+        for name, order in orders.items():
+            if name not in dimensions:
+                raise ValueError(f"there is no dimension {name!r}. {suggestion(name, dimensions).rstrip('.')}")
+            if isinstance(order, list):
+                own = dimensions[name]
+                check_listed_order(name, order, own.labels if own and own.choices else [])
+        return orders
+
     @field_validator("rating_label")
     @classmethod
     def _default_label(cls, label: str, info: ValidationInfo) -> str:
@@ -292,7 +309,12 @@ class TaskSpec(YamlKeys):
         """What the model may answer, by dimension."""
         takes_words = self.method not in NUMBERED_METHODS
         return {
-            name: Answers(own.ratings, tuple(own.labels) if takes_words and _is_in_words(own) else (), not own.choices)
+            name: Answers(
+                own.ratings,
+                words=tuple(own.labels) if takes_words and _is_in_words(own) else (),
+                ordered=not own.choices,
+                order=points_in_order(self.option_order, name, own.labels, own.ratings.size),
+            )
             for name, own in self.dimension_specs.items()
         }
 
