@@ -1,42 +1,52 @@
 """`cogbench.report`: one page with the scores and the paper's analyses."""
 
+import dataclasses
 from functools import partial
 from pathlib import Path
 
-from cogbench.api.arguments import TaskLike, as_runs, as_task
+from cogbench.api.arguments import TaskLike, as_runs, as_tasks
 from cogbench.argument_types import checks_types
 from cogbench.errors import CogbenchError, listing
 from cogbench.files import atomic_write, write_text
 from cogbench.outputs import Outputs
 from cogbench.own_outputs import EXPORT_CHECKSUMS, checksum_line, is_export, is_report
 from cogbench.predictions import Predictions
+from cogbench.publishing.lineup import line_up
 from cogbench.publishing.systems import system_of, track_of
 from cogbench.rendering.figures import PEOPLE
 from cogbench.rendering.html import render
+from cogbench.rendering.overview import Overview
 from cogbench.rendering.report import Report
+from cogbench.rendering.sections import Section
 from cogbench.scoring.baselines import BASELINES
-from cogbench.task import RunLike
+from cogbench.task import RunLike, Task
 
 
 @checks_types
 def report(
-    task: TaskLike,
+    task: TaskLike | list[TaskLike] | tuple[TaskLike, ...],
     runs: RunLike | list[RunLike] | tuple[RunLike, ...],
     output: str | Path = "report.html",
     *,
     names: list[str] | tuple[str, ...] | None = None,
     export: str | Path | None = None,
+    reported: bool = False,
+    encoding: str = "utf-8",
     reworded: bool = False,
     replace: bool = False,
 ) -> Path:
     """Write one self-contained page with the scores and the paper's analyses.
 
+    For a group or several tasks, the page has systems by corpora, and each system's robustness.
+
     Args:
-        task: as in `score`.
+        task: as in `score`; or a group, or a list of tasks.
         runs: a run as in `score`, or a list of them. An output folder stands for all its runs on the task.
         output: the page to write.
-        names: what to call the systems, one for each run. The default is each model's name.
+        names: what to call the systems, one for each. The default is each model's name.
         export: a folder for every figure and table, in every format.
+        reported: put the papers' figures in the LaTeX tables, and in every table of several tasks.
+        encoding: that of a CSV among the runs.
         reworded: as in `score`.
         replace: write over files that are not an earlier report's.
 
@@ -48,25 +58,29 @@ def report(
         >>> cogbench.report("cogapp_sample", ["uniform"], "uniform.html", names=["guessing"]).name
         'uniform.html'
     """
-    task, output = as_task(task), Path(output)
+    tasks, output, names = as_tasks(task), Path(output), list(names or ())
     given = runs if isinstance(runs, list | tuple) else [runs]
-    loaded = [one for run in given for one in as_runs(task, run, reworded=reworded)]
-    if not loaded:
-        raise CogbenchError("A report needs at least one run.")
-    if names and len(names) != len(loaded):
-        sources = listing(run.source for run in loaded)
-        raise CogbenchError(f"Give one name (--name) for each run, in the same order. The runs are {sources}.")
-    outputs = Outputs([*task.files, *(Path(run.source) for run in loaded)], replace=replace)
-    outputs.check(output, is_report, suffixes=(".html", ".htm"))
-    if export and Path(export).is_file():
-        raise CogbenchError(f"--export names a folder, and {export} is a file.")
-    sections = Report(task, dict(zip(_distinct_names(loaded, list(names or ())), loaded, strict=True))).sections()
+    if len(tasks) > 1:
+        lineup = line_up(tasks, given, names, reworded=reworded, encoding=encoding)
+        loaded = [run for system in lineup.systems for _, run in system.runs]
+        outputs = _checked_outputs(lineup.tasks, loaded, output, export, replace=replace)
+        sections = Overview(lineup, reported=reported).sections()
+        title = Path(task).stem if isinstance(task, str | Path) and "," not in str(task) else f"{len(tasks)} tasks"
+        description = f"The tasks are {listing((one.name for one in lineup.tasks), 30)}."
+    else:
+        (only,) = tasks
+        loaded = [one for run in given for one in as_runs(only, run, reworded=reworded, encoding=encoding)]
+        systems = _by_name(loaded, names)
+        outputs = _checked_outputs(tasks, loaded, output, export, replace=replace)
+        sections = Report(only, systems).sections()
+        _prepare_for_print(sections, only, loaded[0], reported=reported)
+        title, description = only.name, only.spec.description
     # Which figures and tables there are is known only now. None is written unless all may be.
     exports = {Path(export, name): data for one in sections for name, data in one.exports().items()} if export else {}
     earlier_page = output.read_bytes() if exports and output.is_file() else b""
     for path in exports:
         outputs.check(path, partial(is_export, earlier_page=earlier_page), "--export")
-    write_text(output, render("report.html", title=task.name, description=task.spec.description, sections=sections))
+    write_text(output, render("report.html", title=title, description=description, sections=sections))
     for path, data in exports.items():
         with atomic_write(path) as temporary:
             temporary.write_bytes(data)
@@ -74,6 +88,38 @@ def report(
         checksums = "".join(checksum_line(path.name, data) for path, data in exports.items())
         write_text(Path(export, EXPORT_CHECKSUMS), checksums)
     return output
+
+
+def _checked_outputs(
+    tasks: list[Task], runs: list[Predictions], output: Path, export: str | Path | None, *, replace: bool
+) -> Outputs:
+    reads = [*(file for task in tasks for file in task.files), *(Path(run.source) for run in runs)]
+    outputs = Outputs(reads, replace=replace)
+    outputs.check(output, is_report, suffixes=(".html", ".htm"))
+    if export and Path(export).is_file():
+        raise CogbenchError(f"--export names a folder, and {export} is a file.")
+    return outputs
+
+
+def _prepare_for_print(sections: list[Section], task: Task, run: Predictions, *, reported: bool) -> None:
+    """A LaTeX table leaves the page, so its caption says what it is of."""
+    covered, total = run.rows["item_id"].nunique(), len(task.survey.situations)
+    about = f"Task: {task.spec.task_alias or task.name}."
+    about += f" The runs cover only {covered:,} of its {total:,} situations." * (covered < total)
+    for section in sections:
+        section.tables = [
+            dataclasses.replace(table, caption=f"{table.caption} {about}", prints_reported=reported)
+            for table in section.tables
+        ]
+
+
+def _by_name(runs: list[Predictions], names: list[str]) -> dict[str, Predictions]:
+    if not runs:
+        raise CogbenchError("A report needs at least one run.")
+    if names and len(names) != len(runs):
+        sources = listing(run.source for run in runs)
+        raise CogbenchError(f"Give one name (--name) for each run, in the same order. The runs are {sources}.")
+    return dict(zip(_distinct_names(runs, names), runs, strict=True))
 
 
 def _distinct_names(runs: list[Predictions], given: list[str]) -> list[str]:

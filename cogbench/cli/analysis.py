@@ -44,23 +44,33 @@ def score(
 
 @app.command()
 def report(
-    task: TaskName,
+    task: Annotated[str, typer.Argument(metavar="TASK", help="A task, a group, or several with commas between them.")],
     runs: Annotated[list[str], typer.Argument(metavar="RUN...", help=_RUN)],
     output: Annotated[Path, typer.Option(help="The page to write.")] = Path("report.html"),
-    names: Annotated[list[str] | None, typer.Option("--name", help="What to call a system. Once for each run.")] = None,
+    names: Annotated[list[str] | None, typer.Option("--name", help="What to call a system. Once for each.")] = None,
     export: Annotated[Path | None, typer.Option(help="A folder for every figure and table, in every format.")] = None,
+    reported: Annotated[
+        bool, typer.Option("--reported", help="Put the papers' figures in LaTeX, and in tables of several tasks.")
+    ] = False,
     encoding: Encoding = "utf-8",
     reworded: Reworded = False,
     replace: Replace = False,
 ) -> None:
-    """Write one page with the scores and the paper's analyses."""
-    from cogbench.api.arguments import as_runs
+    """Write one page with the scores and the paper's analyses or, for several tasks, with systems by corpora."""
     from cogbench.api.reporting import report
-    from cogbench.task import load_task
 
-    loaded = load_task(task)
-    found = [one for run in runs for one in as_runs(loaded, run, reworded=reworded, encoding=encoding)]
-    print(f"Wrote {report(loaded, [*found], output, names=names, export=export, replace=replace)}.")
+    page = report(
+        task,
+        [*runs],
+        output,
+        names=names,
+        export=export,
+        reported=reported,
+        encoding=encoding,
+        reworded=reworded,
+        replace=replace,
+    )
+    print(f"Wrote {page}.")
 
 
 @app.command()

@@ -1,7 +1,8 @@
 """A table of results, as HTML, CSV, Markdown or LaTeX. Users' names and texts are escaped in each of them."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf, nan
 from numbers import Integral
@@ -9,6 +10,8 @@ from typing import Any
 
 import pandas as pd
 
+from cogbench.rendering.headings import Heading, metric_heading, plain_heading
+from cogbench.scoring.metrics import METRICS
 from cogbench.scoring.uncertainty import SUFFIXES, margin
 from cogbench.tables.writing import to_csv
 
@@ -33,12 +36,25 @@ class Entry:
 
 @dataclass(frozen=True, eq=False)
 class ResultTable:
-    """The columns `X_stderr` and `X_df` are shown within `X`, as its 95% interval. CSV keeps them apart."""
+    """The columns `X_stderr` and `X_df` are shown within `X`, as its 95% interval. CSV keeps them apart.
+
+    The attributes below are for LaTeX, which a reader meets without the page around it.
+
+    Attributes:
+        caption: what to say after the title.
+        headings: for the columns whose name does not tell their heading, or which way is better.
+        ranked: whether the rows are rival systems, so that the best score is marked.
+        prints_reported: whether to keep the rows that have a `source`, which are a paper's figures.
+    """
 
     name: str
     title: str
     frame: pd.DataFrame
     folded: bool = False
+    caption: str = ""
+    headings: Mapping[str, Heading] = field(default_factory=dict)
+    ranked: bool = True
+    prints_reported: bool = False
 
     @cached_property
     def header(self) -> list[str]:
@@ -58,6 +74,11 @@ class ResultTable:
     def note(self) -> str:
         has_interval = any(entry.number is not None and "±" in entry.text for row in self.rows for entry in row)
         return "± gives a 95% interval." * has_interval
+
+    def heading(self, name: str) -> Heading:
+        # A user's dimension may be called skill_level, but then it has no standard error.
+        is_score = name in METRICS or f"{name}_stderr" in self.frame
+        return self.headings.get(name) or (is_score and metric_heading(name)) or plain_heading(name)
 
     def exports(self) -> dict[str, bytes]:
         forms = {"csv": to_csv(self.frame.dropna(axis=1, how="all")), "md": self.markdown(), "tex": self.latex()}
