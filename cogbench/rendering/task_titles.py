@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from cogbench.rendering.board_texts import CORPORA
 from cogbench.spec.yaml_files import builtin_files
 from cogbench.task import Task
 
@@ -18,5 +19,5 @@ def _title(task: Task) -> str:
         return task.spec.task_alias or task.name
     _, folder, *changes = task.name.split("_")
     changes += ["model-labelled"] * (folder == "sample")
-    corpus = folder.capitalize()
+    corpus = CORPORA[folder].name if folder in CORPORA else folder.capitalize()
     return f"{corpus} ({' '.join(changes)})" if changes else corpus
