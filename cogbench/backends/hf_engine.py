@@ -25,17 +25,22 @@ logger = logging.getLogger(__name__)
 _FEWEST_TOKENS_PER_PASS = 8
 # Longer replies share too little to pay for the tree's dense mask.
 _LONGEST_TREE_REPLY = 256
+# lm-eval keeps the logits of every token of a batch, which take up to 1 MB each.
+_TOKENS_PER_DEFAULT_BATCH = 4096
 
 
 class _PreciseScorer(PlainScorer):
     """lm-eval's `loglikelihood`, with the answers' logits in float32."""
 
     def __init__(self, lm: Any) -> None:
-        batch_size = 8 if lm.batch_size in (1, "auto") else lm.batch_size
-        super().__init__(lm, {"softmax_dtype": torch.float32, "batch_size_per_gpu": batch_size}, batch_size)
+        self._is_default = lm.batch_size in (1, "auto")
+        self.batch_size: int = 8 if self._is_default else lm.batch_size
+        super().__init__(lm, {"softmax_dtype": torch.float32}, self.batch_size)
         self._random = torch.Generator().manual_seed(0)
 
     def __call__(self, queries: Sequence[Query]) -> Logprobs:
+        fitting = max(1, _TOKENS_PER_DEFAULT_BATCH // max(len(query.context) for query in queries))
+        self.overrides["batch_size_per_gpu"] = min(self.batch_size, fitting) if self._is_default else self.batch_size
         tokens = {token for query in queries for path in query.paths for token in path}
         with float32_logits(self.lm.model, tokens), progress_by_layer(self.lm.model):
             return super().__call__(queries)
@@ -92,11 +97,10 @@ def transformers_engine(lm: Any, layout: TokenLayout) -> TokenEngine:
     sampler = TransformersSampler(lm.model, lm.tokenizer, lm.device, sharing.for_sampling)
 
     def use_less_memory() -> bool:
-        batch = plain.overrides["batch_size_per_gpu"]
         readers = [reader for reader in sharing.readers if reader.tokens_per_pass > _FEWEST_TOKENS_PER_PASS]
-        if batch == sampler.batch_size == 1 and not readers:
+        if plain.batch_size == sampler.batch_size == 1 and not readers:
             return False
-        plain.overrides["batch_size_per_gpu"], sampler.batch_size = max(1, batch // 2), max(1, sampler.batch_size // 2)
+        plain.batch_size, sampler.batch_size = max(1, plain.batch_size // 2), max(1, sampler.batch_size // 2)
         for reader in readers:
             reader.tokens_per_pass = max(_FEWEST_TOKENS_PER_PASS, reader.tokens_per_pass // 2)
         return True

@@ -153,8 +153,15 @@ def _arrow_array(column: pd.Series) -> pa.Array:
 def _write_json_lines(frame: pd.DataFrame, path: Path) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         for row in frame.itertuples(index=False):
-            record = {name: None if value != value else value for name, value in zip(frame, row, strict=True)}
+            record = {name: _for_json(value) for name, value in zip(frame, row, strict=True)}
             print(json.dumps(record, ensure_ascii=False, default=str), file=file)
+
+
+def _for_json(value: Any) -> Any:
+    """JSON has no number for NaN or infinity."""
+    if value != value:
+        return None
+    return str(value) if isinstance(value, float) and math.isinf(value) else value
 
 
 WRITERS = {

@@ -175,3 +175,11 @@ def test_a_back_end_that_only_has_loglikelihood(tmp_path):
     assert predict(study(tmp_path, method="sampled"), Wrapped(), 1, samples=2, max_gen_toks=2).rows["asked"].min() >= 2
     with pytest.raises(CogbenchError, match=r'"1" from the start of "10".* study_sampled'):
         predict(study(tmp_path, scale={"min": 1, "max": 10}), Wrapped())
+
+
+def test_long_prompts_are_checked_one_at_a_time(monkeypatch):
+    monkeypatch.setattr("cogbench.backends.hf_engine._TOKENS_PER_DEFAULT_BATCH", 100)
+    lm, batches = tiny_lm(), []
+    with lm.model.get_output_embeddings().register_forward_pre_hook(lambda _, states: batches.append(len(states[0]))):
+        assert_literal(lm)
+    assert set(batches) == {1}

@@ -135,6 +135,8 @@ def test_no_format_changes_a_value_that_it_has_no_type_for(predict):
     assert pd.read_parquet("times.parquet")["time"][0] == times[0]
     predict("texts.parquet", "--wide", "--output", "times.xlsx")
     assert openpyxl.load_workbook("times.xlsx").active["C2"].value == "inf"
+    predict("texts.parquet", "--wide", "--output", "times.jsonl")
+    assert json.loads(Path("times.jsonl").read_text().splitlines()[0])["ratio"] == "inf"
 
 
 @given(st.lists(st.sampled_from(["", "a", "b, a", "a\nb", "Text"]), min_size=1).filter(any))
