@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf, nan
 from numbers import Integral
@@ -11,21 +11,10 @@ from typing import Any
 import pandas as pd
 
 from cogbench.rendering.headings import Heading, metric_heading, plain_heading
+from cogbench.rendering.latex.source import to_latex
 from cogbench.scoring.metrics import METRICS
 from cogbench.scoring.uncertainty import SUFFIXES, margin
 from cogbench.tables.writing import to_csv
-
-_LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "±": r"$\pm$",
-    **{mark: f"{{{mark}}}" for mark in "[]*"},
-    **{mark: f"\\{mark}" for mark in "&%$#_{}"},
-}
 
 
 @dataclass(frozen=True)
@@ -93,13 +82,9 @@ class ResultTable:
         return f"{table}\n{self.note}\n" if self.note else table
 
     def latex(self) -> str:
-        escapes = str.maketrans(_LATEX)
-        header, *rows = (" & ".join(text.translate(escapes) for text in line) + r" \\" for line in self._lines())
-        columns = "".join("r" if numeric else "l" for numeric in self.numeric)
-        lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
-        if self.note:
-            lines.append(rf"\multicolumn{{{len(columns)}}}{{l}}{{{self.note.translate(escapes)}}}")
-        return "\n".join([r"% Needs \usepackage{booktabs}", *lines, r"\end{tabular}", ""])
+        if self.prints_reported or "source" not in self.frame:
+            return to_latex(self)
+        return to_latex(replace(self, frame=self.frame[self.frame["source"].isna()]))
 
     def _lines(self) -> list[list[str]]:
         lines = [self.header, *([entry.text for entry in row] for row in self.rows)]

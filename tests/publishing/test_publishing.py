@@ -209,7 +209,7 @@ def test_markdown_and_latex_keep_a_name_as_text():
         "t", "T", pd.DataFrame({"system": ["<b>|a_b *c*\n&"], "x": [0.5], "x_stderr": [0.1], "x_df": [9999]})
     )
     assert table.markdown().splitlines()[2] == r"| \<b\>\|a_b \*c\* \& | 0.500 ± 0.196 |"
-    assert r"\textless{}b\textgreater{}\textbar{}a\_b {*}c{*} \& & 0.500 $\pm$ 0.196 \\" in table.latex()
+    assert r"$<$b$>$$|$a\_b {*}c{*} \& & 0.500\,$\pm$\,0.196 \\" in table.latex()
 
 
 @pytest.fixture

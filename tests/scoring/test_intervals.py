@@ -189,7 +189,7 @@ def test_a_kappa_counts_raters_only_against_a_majority(tmp_path, cli):
 def test_every_form_of_a_table_says_what_plus_or_minus_is():
     table = ResultTable("t", "T", pd.DataFrame({"x": [0.5], "x_stderr": [0.1], "x_df": [2.0]}))
     assert table.markdown().endswith("| 0.500 ± 0.430 |\n\n± gives a 95% interval.\n")
-    assert r"\multicolumn{1}{l}{$\pm$ gives a 95\% interval.}" in table.latex()
+    assert r"$\pm$ gives a 95\% confidence interval." in table.latex()
     assert table.exports()["csv"].decode().split() == ["x,x_stderr,x_df", "0.500000,0.100000,2.000000"]
 
 
