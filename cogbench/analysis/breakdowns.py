@@ -27,6 +27,18 @@ def scores_by(system: Evaluation, groups: pd.CategoricalIndex) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index").astype(float).astype({"cells": int})
 
 
+def dimension_scores(system: Evaluation) -> pd.DataFrame:
+    """Each dimension's scores and, on ordered options, its `bias`: the system's mean rating minus the raters'."""
+    scores = scores_by(system, dimensions(system))
+    if not system.survey.is_ordered:
+        return scores
+    gaps, biases = Panels(system.survey, system.cells, system.design).measure(_mean_gap), []
+    for name in scores.index:
+        design, panels = system.design.within(np.asarray(dimensions(system) == name))
+        biases.append(flattened({"bias": design.estimate(*design.ratio(gaps[panels], np.ones_like(gaps[panels])))}))
+    return pd.concat([scores[["cells"]], pd.DataFrame(biases, scores.index, dtype=float), scores.iloc[:, 1:]], axis=1)
+
+
 def dimensions(system: Evaluation) -> pd.CategoricalIndex:
     return _named(system.aligned.dimension, system.survey.dimension_names)
 
@@ -35,10 +47,10 @@ def consensus(system: Evaluation) -> pd.CategoricalIndex:
     """Sort the cells by how much their raters agree.
 
     Raters agree if their standard deviation is at most a quarter of the largest possible, and split if it is at least
-    half of it. On unordered options, they agree if four in five chose the same, and split if none has a majority.
-    A cell with one rater is in no group.
+    half of it. On two options, or on unordered ones, they agree if four in five chose the same, and split if none has
+    a majority. A cell with one rater is in no group.
     """
-    if system.survey.is_ordered:
+    if system.survey.is_ordered and system.survey.scale.size > 2:
         spread = (_human_moments(system)[1] / ((system.survey.scale.size - 1) / 2) ** 2).round(9)
         agree, split = spread <= 1 / 4**2, spread >= 1 / 2**2
     else:
@@ -60,20 +72,22 @@ def moments_by_dimension(system: Evaluation, *, people: bool = False) -> pd.Data
 
 
 def shares_by_dimension(system: Evaluation, *, people: bool = False) -> pd.DataFrame:
-    """Figures A1 and A2: the share of each rating, averaged over situations."""
+    """Figures A1 and A2: the share of each point, averaged over situations."""
     shares = human_shares(system) if people else system.cells.pooled_probabilities()
-    frame = pd.DataFrame(shares, columns=option_names(system.survey))
-    return frame.groupby(dimensions(system), observed=True).mean()
+    return pd.DataFrame(shares).groupby(dimensions(system), observed=True).mean()
 
 
-def option_names(survey: Survey) -> list[str]:
-    labels = [option.label for option in survey.dimensions[0].options]
-    return list(map(str, survey.scale.ratings if survey.is_ordered else labels))
+def distance_metric(system: Evaluation) -> str | None:
+    """The metric that dimensions and situations are ranked by. The proper ones need a cell with two raters."""
+    if system.aligned.human.sum(axis=1).max() > 1:
+        return "cramer" if system.survey.is_ordered else "brier"
+    return "wasserstein" if system.survey.is_ordered else None
 
 
-def distance_metric(survey: Survey) -> str:
-    """The metric that dimensions and situations are ranked by."""
-    return "wasserstein" if survey.is_ordered else "brier"
+def cell_distances(system: Evaluation) -> pd.Series:
+    """Each cell's `distance_metric`, by the position of its situation in the survey. NaN where it has none."""
+    metric = distance_metric(system)
+    return pd.Series(system.per_cell[metric] if metric else np.nan, system.aligned.position)
 
 
 def modality(survey: Survey) -> pd.DataFrame:
@@ -105,7 +119,7 @@ def metric_correlations(system: Evaluation) -> pd.DataFrame:
 
 def worst_situations(system: Evaluation, situations: int, cells_each: int) -> list[tuple[float, Ints]]:
     """The situations with the highest mean distance. Returns that mean and the worst cells of each."""
-    distances = pd.Series(system.per_cell[distance_metric(system.survey)])
+    distances = cell_distances(system).reset_index(drop=True)
     means = distances.groupby(system.aligned.situation).mean().dropna().nlargest(situations)
     return [
         (mean, distances[system.aligned.situation == situation].dropna().nlargest(cells_each).index.to_numpy())
@@ -115,6 +129,11 @@ def worst_situations(system: Evaluation, situations: int, cells_each: int) -> li
 
 def _cell_means(system: Evaluation) -> dict[str, Metric]:
     return {name: metric for name, metric in system.metrics.items() if metric.is_cell_mean}
+
+
+def _mean_gap(panels: Panels) -> Floats:
+    points = np.arange(panels.human.shape[1])
+    return np.asarray(panels.predicted @ points - panels.human @ points / panels.size)
 
 
 def _human_moments(system: Evaluation) -> Floats:

@@ -1,6 +1,7 @@
 """`cogbench.report`: one page with the scores and the paper's analyses."""
 
 import dataclasses
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from cogbench.own_outputs import EXPORT_CHECKSUMS, checksum_line, is_export, is_
 from cogbench.predictions import Predictions
 from cogbench.publishing.lineup import line_up
 from cogbench.publishing.systems import system_of, track_of
+from cogbench.rendering.analyses.situations import WORST
 from cogbench.rendering.figures import PEOPLE
 from cogbench.rendering.html import render
 from cogbench.rendering.overview import Overview
@@ -30,12 +32,13 @@ def report(
     *,
     names: list[str] | tuple[str, ...] | None = None,
     export: str | Path | None = None,
+    texts: bool = True,
     reported: bool = False,
     encoding: str = "utf-8",
     reworded: bool = False,
     replace: bool = False,
 ) -> Path:
-    """Write one self-contained page with the scores and the paper's analyses.
+    """Write one self-contained page with the findings, the scores, a look-up of situations and the analyses.
 
     For a group or several tasks, the page has systems by corpora, and each system's robustness.
 
@@ -45,6 +48,7 @@ def report(
         output: the page to write.
         names: what to call the systems, one for each. The default is each model's name.
         export: a folder for every figure and table, in every format.
+        texts: False leaves the situations' texts and other fields out of the page and of every export, for sharing.
         reported: put the papers' figures in the LaTeX tables, and in every table of several tasks.
         encoding: that of a CSV among the runs.
         reworded: as in `score`.
@@ -72,7 +76,7 @@ def report(
         loaded = [one for run in given for one in as_runs(only, run, reworded=reworded, encoding=encoding)]
         systems = _by_name(loaded, names)
         outputs = _checked_outputs(tasks, loaded, output, export, replace=replace)
-        sections = Report(only, systems).sections()
+        sections = Report(only, systems, texts=texts).sections()
         _prepare_for_print(sections, only, loaded[0], reported=reported)
         title, description = only.name, only.spec.description
     # Which figures and tables there are is known only now. None is written unless all may be.
@@ -80,6 +84,8 @@ def report(
     earlier_page = output.read_bytes() if exports and output.is_file() else b""
     for path in exports:
         outputs.check(path, partial(is_export, earlier_page=earlier_page), "--export")
+    if export and not texts:
+        _refuse_earlier_texts(Path(export), exports)
     write_text(output, render("report.html", title=title, description=description, sections=sections))
     for path, data in exports.items():
         with atomic_write(path) as temporary:
@@ -99,6 +105,15 @@ def _checked_outputs(
     if export and Path(export).is_file():
         raise CogbenchError(f"--export names a folder, and {export} is a file.")
     return outputs
+
+
+def _refuse_earlier_texts(folder: Path, replaced: Collection[Path]) -> None:
+    """A folder that is to be shared must not keep the texts of an earlier export."""
+    if kept := sorted(path.name for path in folder.glob(f"{WORST}*") if path not in replaced):
+        raise CogbenchError(
+            f"{folder} holds {listing(kept)}, from an earlier report that may quote the texts. "
+            "Remove these, or give another --export."
+        )
 
 
 def _prepare_for_print(sections: list[Section], task: Task, run: Predictions, *, reported: bool) -> None:

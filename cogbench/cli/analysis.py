@@ -49,6 +49,7 @@ def report(
     output: Annotated[Path, typer.Option(help="The page to write.")] = Path("report.html"),
     names: Annotated[list[str] | None, typer.Option("--name", help="What to call a system. Once for each.")] = None,
     export: Annotated[Path | None, typer.Option(help="A folder for every figure and table, in every format.")] = None,
+    no_texts: Annotated[bool, typer.Option("--no-texts", help="Leave the corpus's texts out, for sharing.")] = False,
     reported: Annotated[
         bool, typer.Option("--reported", help="Put the papers' figures in LaTeX, and in tables of several tasks.")
     ] = False,
@@ -65,6 +66,7 @@ def report(
         output,
         names=names,
         export=export,
+        texts=not no_texts,
         reported=reported,
         encoding=encoding,
         reworded=reworded,

@@ -1,159 +1,179 @@
-"""Figures, each narrow enough for a phone or a paper's column. Systems differ in shape as well as colour."""
+"""The kinds of figure. Systems differ in shape as well as colour.
 
-import io
-import textwrap
-import warnings
-from collections.abc import Callable, Sequence
+A frame has a column for each system, which gets its look from its position. An empty column keeps its place and is
+not drawn, so that a system looks the same in every figure.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
 
-import matplotlib as mpl
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
-from matplotlib.figure import Figure as Canvas
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from cogbench.arrays import Floats
+from cogbench.rendering.canvas import BARS, COLOURS, INK, LINE, MUTED, PAPER, SHADE, Figure, wrapped
 
 PEOPLE = "people"
-_WIDTH = 4.4
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
-_STYLE: Any = {
-    "font.size": 9,
-    "text.parse_math": False,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "cogbench",
-    "pdf.fonttype": 42,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "grid.color": "#e3e3e3",
-    "axes.axisbelow": True,
-}
+HISTOGRAMS_IN_A_ROW = 3
+# The height of a line of text, and of a histogram's bars, in inches.
+_LINE, _BARS = 0.15, 0.6
 
 
-@dataclass(frozen=True)
-class Figure:
-    name: str
-    title: str
-    files: dict[str, bytes]
+def dots(
+    name: str,
+    title: str,
+    values: pd.DataFrame,
+    label: str,
+    *,
+    margins: pd.DataFrame | None = None,
+    zero: bool = False,
+    percent: bool = False,
+) -> Figure:
+    """A band for each row, and a mark in it for each column.
 
-    def exports(self) -> dict[str, bytes]:
-        return self.files
+    Args:
+        margins: shaped like `values`: half the width of each mark's interval.
+        zero: draw a line at 0.
+        percent: whether the values are shares.
+    """
+    rows, looks = np.arange(len(values)), dict(_looks(values))
+    names, label = [wrapped(row, 22, 3) for row in values.index], wrapped(label, 36)
+    # Marks with intervals stand one under the other, so that none hides another.
+    offsets = (np.arange(len(looks)) - (len(looks) - 1) / 2) * 0.8 / max(len(looks), 1) * (margins is not None)
+    band = max(0.05 + _height(*names), 0.065 * len(looks) * (margins is not None))
 
+    def draw(axes: Axes) -> dict[str, Artist]:
+        marks: dict[str, Artist] = {}
+        axes.hlines(rows[::2], 0, 1, transform=axes.get_yaxis_transform(), color=SHADE, lw=band * 72, zorder=0)
+        if zero:
+            axes.axvline(0, color=MUTED, linewidth=0.8)
+        for (column, look), offset in zip(looks.items(), offsets, strict=True):
+            own = values[column].to_numpy(float)
+            (marks[column],) = axes.plot(own, rows + offset, linestyle="", **look)
+            if margins is not None:
+                half = margins[column].to_numpy(float)
+                axes.hlines(rows + offset, own - half, own + half, color=look["color"], linewidth=0.9)
+        axes.set_yticks(rows, names)
+        axes.set(xlabel=label, ylim=(len(rows) - 0.5, -0.5))
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        if percent:
+            axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.tick_params(axis="y", length=0)
+        axes.spines["left"].set_visible(False)
+        axes.grid(axis="x")
+        return marks
 
-def dots(name: str, title: str, values: pd.DataFrame, label: str) -> Figure:
-    """A line for each row, and a mark on it for each column."""
-
-    def draw(axes: Axes) -> None:
-        rows = np.arange(len(values))
-        for (column, own), style in zip(values.items(), _styles(values.columns), strict=True):
-            axes.plot(own, rows, linestyle="", label=_wrapped(column, 40), **style)
-        axes.set_yticks(rows, [_wrapped(row, 24, 1) for row in values.index])
-        axes.set(xlabel=label, ylim=(len(rows) - 0.4, -0.6))
-        axes.grid(axis="y")
-        _legend(axes)
-
-    return _figure(name, title, 0.9 + 0.19 * (len(values) + values.shape[1]), draw)
+    return Figure(name, title, 0.4 + _height(label) + band * len(rows), draw)
 
 
 def curves(name: str, title: str, values: pd.DataFrame, x_label: str, y_label: str) -> Figure:
-    def draw(axes: Axes) -> None:
-        for (column, own), style in zip(values.items(), _styles(values.columns), strict=True):
-            axes.plot(own, label=_wrapped(column, 40), **style)
-        axes.set(xlabel=x_label, ylabel=y_label, xticks=values.index)
+    def draw(axes: Axes) -> dict[str, Artist]:
+        axes.set(xlabel=x_label, ylabel=wrapped(y_label, 30), xticks=values.index)
         axes.grid(axis="y")
-        _legend(axes)
+        return {column: axes.plot(values[column], **look)[0] for column, look in _looks(values)}
 
-    return _figure(name, title, 2.4 + 0.19 * values.shape[1], draw)
+    return Figure(name, title, 2.3, draw)
 
 
 def heat_map(name: str, title: str, values: pd.DataFrame, label: str, ends: Floats) -> Figure:
-    def draw(axes: Axes) -> None:
-        mesh = axes.pcolormesh(values.to_numpy(), cmap="viridis", clim=tuple(ends), edgecolor="white", linewidth=0.4)
-        axes.set_yticks(np.arange(len(values)) + 0.5, [_wrapped(row, 24, 1) for row in values.index])
-        axes.set_xticks(np.arange(values.shape[1]) + 0.5, [_wrapped(one, 40, 1) for one in values], rotation=90)
+    rows, columns = [wrapped(row, 22, 3) for row in values.index], [wrapped(one, 40, 1) for one in values]
+
+    def draw(axes: Axes) -> dict[str, Artist]:
+        mesh = axes.pcolormesh(values.to_numpy(), cmap="viridis", clim=tuple(ends), edgecolor=PAPER, linewidth=0.4)
+        axes.set_yticks(np.arange(len(rows)) + 0.5, rows)
+        axes.set_xticks(np.arange(len(columns)) + 0.5, columns, rotation=90)
         axes.invert_yaxis()
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
         axes.figure.colorbar(mesh, label=label, aspect=30)
+        return {}
 
-    return _figure(name, title, 2.2 + 0.18 * len(values), draw)
+    return Figure(name, title, 0.3 + 0.075 * max(map(len, columns)) + max(1, (0.03 + _height(*rows)) * len(rows)), draw)
 
 
 @dataclass(frozen=True)
 class Histogram:
+    """`shares` has a row for each rating, and a column for the people and each system. `words` explains the ratings."""
+
     title: str
-    people: Floats
-    system: Floats
+    shares: pd.DataFrame
+    words: str
 
 
-def histograms(name: str, system: str, rows: Sequence[tuple[str, list[Histogram]]], ratings: range) -> Figure:
-    """Rows of small histograms on one scale, each row under a heading. They share one Axes, because Axes are slow."""
-    headings = [_wrapped(heading, 64, 3) for heading, _ in rows]
-    line, bars = 0.16, 0.55
-    floors = np.cumsum([line * (len(heading.splitlines()) + 3) + bars for heading in headings]) - line
-    panels = [
-        (column, floor, one) for (_, own), floor in zip(rows, floors, strict=True) for column, one in enumerate(own)
-    ]
-    unit = bars / max(max(one.people.max(), one.system.max()) for _, _, one in panels)
-    step = 0.9 / len(ratings)
-    middles = 0.05 + step * (np.arange(len(ratings)) + 0.5)
-    corners = np.array([(0, 0), (0, 1), (1, 1), (1, 0)])
+def histograms(name: str, title: str, rows: Sequence[tuple[str, list[Histogram]]]) -> Figure:
+    """Rows of small histograms, each row under a heading. People are bars, and systems are lines.
 
-    def draw(axes: Axes) -> None:
-        for side, label, colour, shift in [("people", PEOPLE, "#9a9a9a", -0.42), ("system", system, _COLOURS[0], 0.42)]:
-            boxes = [
-                corners * (shift * step, -share * unit) + (x, floor)
-                for column, floor, one in panels
-                for x, share in zip(column + middles, getattr(one, side), strict=True)
-            ]
-            axes.add_collection(PolyCollection(boxes, facecolor=colour, label=_wrapped(label, 40)))
-        for column, floor, one in panels:
-            axes.plot([column + 0.05, column + 0.95], [floor, floor], color="black", linewidth=0.6)
-            axes.text(column + 0.5, floor - bars - 0.04, _wrapped(one.title, 22, 1), ha="center", size=8)
-            for end in (0, -1):
-                axes.text(column + middles[end], floor + 0.03, str(ratings[end]), ha="center", va="top", size=8)
-        for heading, floor in zip(headings, floors, strict=True):
-            axes.text(0.03, floor - bars - 0.2, heading, va="bottom", size=8.5, style="italic")
-        axes.set(xlim=(0, 3), ylim=(floors[-1] + line, 0))
-        axes.set_axis_off()
-        _legend(axes)
+    They share one Axes, because Axes are slow. Its unit is a histogram across, and an inch downwards.
+    """
+    every = [one for _, own in rows for one in own]
+    shared_words = {one.words for one in every} == {every[0].words}
+    label = wrapped(f"rating ({every[0].words})" if shared_words and every[0].words else "rating", 52)
+    texts, panels, depth = [], [], 0.0
+    for heading, own in rows:
+        heading, titles = wrapped(heading, 58, 4), [wrapped(one.title, 19, 3) for one in own]
+        words = [wrapped(one.words * (not shared_words), 22) for one in own]
+        floor = depth + _height(heading) + _height(*titles) + _BARS + 0.1
+        texts.append((0.03, depth, heading, {"va": "top", "size": 8.5, "style": "italic"}))
+        for column, (above, below) in enumerate(zip(titles, words, strict=True)):
+            texts.append((column + 0.5, floor - _BARS - 0.04, above, {"ha": "center", "va": "bottom", "size": 8}))
+            texts.append((column + 0.5, floor + 0.17, below, {"ha": "center", "va": "top", "size": 7, "color": MUTED}))
+        panels += [(column, floor, one.shares) for column, one in enumerate(own)]
+        depth = floor + 0.27 + _height(*words)
 
-    return _figure(name, system, floors[-1] + 0.7, draw)
+    def draw(axes: Axes) -> dict[str, Artist]:
+        for x, y, text, look in texts:
+            axes.text(x, y, text, **look)
+        axes.set(xlim=(0, HISTOGRAMS_IN_A_ROW), ylim=(depth, 0), xticks=[], xlabel=label, ylabel="share of answers")
+        axes.tick_params(length=0, labelsize=7.5)
+        axes.spines[:].set_visible(False)
+        return _draw_histograms(axes, panels)
+
+    return Figure(name, title, depth + 0.15 + _height(label), draw)
 
 
-def _figure(name: str, title: str, height: float, draw: Callable[[Axes], None]) -> Figure:
-    # A name in a script that the PDF's font lacks is still right in the SVG.
-    with mpl.rc_context(_STYLE), warnings.catch_warnings(action="ignore", category=UserWarning):
-        canvas = Canvas(figsize=(_WIDTH, height), layout="constrained")
-        draw(canvas.subplots())
-        canvas.get_layout_engine().execute(canvas)  # type: ignore[union-attr]
-        canvas.set_layout_engine(None)  # Or each format would lay it out again.
-        # Without a date, the same figure gives the same bytes.
-        canvas.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
-        canvas.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
-        return Figure(name, title, {"svg": svg.getvalue(), "pdf": pdf.getvalue()})
+def _draw_histograms(axes: Axes, panels: list[tuple[int, float, pd.DataFrame]]) -> dict[str, Artist]:
+    """Each panel has its column, the depth of its floor, and its shares."""
+    columns, floors = (np.array([panel[part] for panel in panels])[:, None] for part in (0, 1))
+    stacked, ratings = pd.concat([shares for _, _, shares in panels]), panels[0][2].index
+    step, top = 0.88 / len(ratings), np.ceil(stacked.max().max() * 5 - 1e-9) / 5
+    across = columns + 0.06 + step * (np.arange(len(ratings)) + 0.5)
+
+    def depths(system: str) -> Floats:
+        return np.asarray(floors - stacked[system].to_numpy().reshape(across.shape) * _BARS / top)
+
+    ticks = {floor - _BARS * part: f"{top * part:.0%}" for floor in np.unique(floors) for part in (0, 0.5, 1)}
+    axes.set_yticks([*ticks], [*ticks.values()])
+    for part, colour in ((0, MUTED), (0.5, LINE), (1, LINE)):
+        axes.hlines(floors - _BARS * part, columns + 0.06, columns + 0.94, color=colour, linewidth=0.6, zorder=0)
+    for point in range(len(ratings)) if len(ratings) <= 7 else (0, -1):
+        for x, floor in zip(across[:, point], floors.flat, strict=True):
+            axes.text(x, floor + 0.03, str(ratings[point]), ha="center", va="top", size=7.5)
+    left, right, bottom, high = across - 0.42 * step, across + 0.42 * step, floors + 0 * across, depths(PEOPLE)
+    corners = np.stack([left, bottom, left, high, right, high, right, bottom], axis=-1).reshape(-1, 4, 2)
+    marks: dict[str, Artist] = {PEOPLE: axes.add_collection(PolyCollection([*corners], facecolor=BARS))}
+    for system, look in _looks(stacked.drop(columns=PEOPLE)):
+        # A gap after each histogram lets one line serve them all.
+        x, y = (np.c_[one, np.full(len(one), np.nan)].ravel() for one in (across, depths(system)))
+        (marks[system],) = axes.plot(x, y, linewidth=0.9, **look | {"markersize": 3.5})
+    return marks
 
 
-def _legend(axes: Axes) -> None:
-    # Matplotlib would hide a label that starts with an underscore.
-    marks = [*axes.collections] or axes.lines
-    labels = [f" {mark.get_label()}" for mark in marks]
-    axes.figure.legend(marks, labels, loc="outside upper left", frameon=False, borderpad=0, labelspacing=0.3)
+def _looks(values: pd.DataFrame) -> Iterator[tuple[str, dict[str, Any]]]:
+    pairs = zip(cycle(COLOURS), cycle("os^DvP*"))
+    systems = ({"color": colour, "marker": marker, "markersize": 4.5, "fillstyle": "none"} for colour, marker in pairs)
+    people = {"color": INK, "marker": "|", "markersize": 10, "markeredgewidth": 2}
+    for name in values.columns:
+        look = people if name == PEOPLE else next(systems)
+        if values[name].notna().any():
+            yield name, look
 
 
-def _styles(names: pd.Index) -> list[dict[str, Any]]:
-    looks = zip(cycle(_COLOURS), cycle("os^DvP*"))
-    systems = ({"color": colour, "marker": marker, "markersize": 5, "fillstyle": "none"} for colour, marker in looks)
-    people = {"color": "black", "marker": "|", "markersize": 10, "markeredgewidth": 2}
-    return [people if name == PEOPLE else next(systems) for name in names]
-
-
-def _wrapped(text: object, width: int, lines: int = 2) -> str:
-    """Cut a label to fit the figure. The report's tables have the whole text."""
-    printable = "".join(letter if letter.isprintable() else " " for letter in str(text))
-    wrapped = textwrap.wrap(printable, width, break_on_hyphens=False)
-    return "\n".join(wrapped[:lines]) + "…" * (len(wrapped) > lines)
+def _height(*labels: str) -> float:
+    """Of the tallest, in inches."""
+    return _LINE * max(len(label.splitlines()) for label in labels)

@@ -24,5 +24,6 @@ def render(template: str, **variables: Any) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.filters["data_url"] = lambda data, form: f"data:{_MEDIA[form]};base64,{b64encode(data).decode()}"
     return environment.get_template(template).render(variables)

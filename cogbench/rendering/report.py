@@ -1,28 +1,38 @@
-"""A report: the scores, the analyses of each scale, and how the runs were made."""
+"""A report on one task: its findings, the scores, the look-up, each scale's analyses, and how the runs were made."""
+
+from collections import defaultdict
 
 import numpy as np
 import pandas as pd
+from markupsafe import Markup
 
-from cogbench.errors import CogbenchError
+from cogbench.errors import CogbenchError, counted
 from cogbench.predictions import Predictions
 from cogbench.publishing.bundles import board_of
 from cogbench.publishing.ranking import reported
 from cogbench.publishing.row_names import remarks_on
 from cogbench.publishing.systems import provenance_of, public, track_of
+from cogbench.rendering.analyses import Part, analyses
+from cogbench.rendering.findings import Findings, ranked
+from cogbench.rendering.glossary import meanings
+from cogbench.rendering.html import render
+from cogbench.rendering.look_up import look_up, shown_situations
+from cogbench.rendering.option_words import part_in_words
 from cogbench.rendering.result_table import ResultTable
-from cogbench.rendering.score_table import READING_THE_SCORES, score_table
-from cogbench.rendering.sections import Analyses, Section, for_each
+from cogbench.rendering.score_table import score_table
+from cogbench.rendering.sections import Section, for_each
 from cogbench.scoring.baselines import BASELINES
-from cogbench.scoring.caveats import caveats
+from cogbench.scoring.caveats import NEGATIVE_SKILL, caveats, what_errors_count
 from cogbench.scoring.hard_labels import label_metrics
-from cogbench.scoring.metrics import metric_of
 from cogbench.scoring.summary import Evaluation
 from cogbench.scoring.uncertainty import SUFFIXES
 from cogbench.task import Task
 
 
 class Report:
-    def __init__(self, task: Task, runs: dict[str, Predictions]) -> None:
+    """Without `texts`, no section holds a situation's text or its other fields."""
+
+    def __init__(self, task: Task, runs: dict[str, Predictions], *, texts: bool = True) -> None:
         self.task, survey = task, task.survey
         self.systems = {name: Evaluation(survey, run) for name, run in runs.items()}
         self.first, *others = self.systems.values()
@@ -34,14 +44,37 @@ class Report:
                 )
         ids = survey.situations.index[np.unique(self.first.aligned.position)]
         self.baselines = {name: Evaluation(survey, task.baseline(name).about(ids)) for name in BASELINES}
+        self._situations = shown_situations(survey, texts=texts)
+        self._parts = {name: self._part(name) for name in self.first.parts}
 
     def sections(self) -> list[Section]:
-        analyses = []
-        for part in self.first.parts:
-            systems = {name: system.parts[part] for name, system in self.systems.items()}
-            own = Analyses(systems, self.baselines["prior"].parts[part]).sections()
-            analyses += [section.of_part(part) for section in own] if len(self.task.survey.parts) > 1 else own
-        return [self._scores(), *analyses, self._provenance()]
+        sections = [self._findings(), self._scores(), *self._hard_labels(), look_up(self.systems, self._situations)]
+        for name, part in self._parts.items():
+            own, words = analyses(part), part_in_words(part.survey)
+            sections += [section.of_part(name, words) for section in own] if len(self.task.survey.parts) > 1 else own
+        sections.append(self._provenance())
+        return [section.about(self.task.name) for section in sections]
+
+    def _part(self, name: str) -> Part:
+        systems = {system: whole.parts[name] for system, whole in self.systems.items()}
+        return Part(systems, self.baselines["prior"].parts[name], ranked(self.systems)[0], self._situations)
+
+    def _findings(self) -> Section:
+        findings = Findings(self.systems, self.baselines["prior"], [*self._parts.values()])
+        html = render("findings.html", paragraphs=findings.paragraphs())
+        return Section("Findings", "", warnings=self._warnings(), terms=meanings(findings.metrics), html=Markup(html))
+
+    def _warnings(self) -> list[str]:
+        """Each caveat once. The findings say whether a system is worse than the prior, by a test."""
+        concerned = defaultdict(list)
+        for name, system in self.systems.items():
+            for note in caveats(system.scores):
+                concerned[note].append(name)
+        concerned.pop(NEGATIVE_SKILL, None)
+        return [
+            note if len(names) == len(self.systems) == 1 else f"{'; '.join(names)}: {note}"
+            for note, names in concerned.items()
+        ]
 
     def _scores(self) -> Section:
         task, rows = self.task, []
@@ -50,27 +83,33 @@ class Report:
             about = {"track": track_of(made) if made else None, "method": made.get("method"), "measured": True}
             about |= remarks_on(provenance_of(system.aligned.predictions), task.spec)
             rows.append({"system": name, **about, **system.scores})
-        warnings = [f"{name}: {note}" for name, system in self.systems.items() for note in caveats(system.scores)]
+        text = (
+            f"The intervals count {what_errors_count(self.first.scores)}. The baselines ignore the text. On each "
+            "dimension, uniform gives every answer the same chance, majority gives the commonest answer, and prior "
+            "gives the shares of all the task's answers."
+        )
+        papers = [row for row in reported() if board_of(row["task"]) == board_of(task.name)]
         if self.first.scores["partial"]:
-            covered = f"{self.first.scores['situations']:,} of {len(task.survey.situations):,} situations"
-            warnings.append(f"The paper's figures are left out, since these cover only {covered}.")
-        else:
-            rows += [row for row in reported() if board_of(row["task"]) == board_of(task.name)]
-        tables = [score_table("scores", "Scores", rows)]
-        of_labels = label_metrics(task.survey)
-        meanings = {metric.name: metric.meaning for metric in map(metric_of, tables[0].header) if metric}
-        meanings |= {name.split("_")[0]: metric.meaning for name, metric in of_labels.items()}
-        frame = pd.DataFrame(meanings.items(), columns=["metric", "meaning"])
-        tables.append(ResultTable("metrics", "The metrics", frame, folded=True))
-        if of_labels:
-            frame = for_each(self.systems, lambda system: _estimates(system, list(of_labels)), "metric")
-            title = "Hard labels against the majority and each annotator"
-            tables.append(ResultTable("labels", title, frame, folded=True))
-        return Section("Scores", READING_THE_SCORES, tables=tables, warnings=warnings)
+            covered = f"{self.first.scores['situations']:,} of {counted(len(task.survey.situations), 'situation')}"
+            text += f" The scores cover only {covered}{', so the published figures are left out' * bool(papers)}."
+        elif papers:
+            rows += papers
+            text += " Reported rows are a paper's figures, each in the column that it can be compared with."
+        if len(task.survey.parts) > 1:
+            text += " A metric whose name ends in a scale, such as 1to7, covers that scale's dimensions."
+        return Section("Scores", text, tables=[score_table("scores", "Every system's scores", rows)])
+
+    def _hard_labels(self) -> list[Section]:
+        if not (names := [*label_metrics(self.task.survey)]):
+            return []
+        frame = for_each(self.systems, lambda system: _estimates(system, names), "metric").dropna(subset="value")
+        text = "The scores of each system's likeliest answers, without its probabilities."
+        table = ResultTable("labels", "Scores of the labels", frame, folded=True)
+        return [] if frame.empty else [Section("Hard labels", text, tables=[table], terms=meanings(frame["metric"]))]
 
     def _provenance(self) -> Section:
         def record(system: Evaluation) -> pd.DataFrame:
-            made = public(system.aligned.predictions.provenance) or {"source": "a table, which does not say"}
+            made = public(system.aligned.predictions.provenance) or {"source": "not recorded"}
             return pd.json_normalize(made).T.dropna().astype(str).set_axis(["value"], axis=1)
 
         table = ResultTable("provenance", "Provenance", for_each(self.systems, record, "key"), folded=True)

@@ -7,6 +7,9 @@ from cogbench.errors import counted
 UNNAMED_RATERS = (
     "The task names no raters (`columns.rater`). If people rated several texts each, the intervals are too narrow."
 )
+NEGATIVE_SKILL = (
+    "skill is negative: giving every text the raters' overall distribution would come closer to the panels."
+)
 _NEGLIGIBLE = 1e-9
 
 
@@ -41,9 +44,7 @@ def caveats(scores: dict[str, Any]) -> list[str]:
         ),
         "The errors are blank, because they need two situations.": scores["situations"] < 2,
         "There is one rater, so the errors say nothing of how other people would rate.": scores["raters"] == 1,
-        "skill is negative: giving every text the raters' overall distribution would come closer to the panels.": (
-            (scores["skill"] or 0) < -_NEGLIGIBLE
-        ),
+        NEGATIVE_SKILL: (scores["skill"] or 0) < -_NEGLIGIBLE,
         "brier, cramer and skill are undefined: no cell has two raters.": not has_panels,
         "skill is undefined: on these cells, ignoring the text is already perfect within the noise.": (
             has_panels and scores["skill"] is None

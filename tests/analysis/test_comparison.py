@@ -102,7 +102,7 @@ def test_cells_where_people_agree_and_split():
     survey = survey_of([[0, 1, 1], [1, 2, 3], [0, 3, 2], [4]], 5)
     system = Evaluation(survey, predictions_for(survey, np.eye(5)[[1, 1, 4, 4]]))
     assert breakdowns.consensus(system).codes.tolist() == [0, 1, 2, -1]
-    assert breakdowns.worst_situations(system, 1, 3)[0][0] == pytest.approx(7 / 3)
+    assert breakdowns.worst_situations(system, 1, 3)[0][0] == pytest.approx(4 / 3)
 
 
 def test_without_skill_one_dimension_does_not_decide_for_a_mixed_task(tmp_path, monkeypatch, cli):

@@ -180,11 +180,11 @@ def test_the_report_works_offline_and_a_text_stays_text(tmp_path, cli, open_page
     replace(task.baseline("prior"), temperature=1, provenance={"model": HOSTILE}).save(tmp_path / "run")
     cli("report", task.path, tmp_path / "run", "--output", tmp_path / "report.html", "--export", tmp_path / "out")
     page, faults = open_page(tmp_path / "report.html")
-    assert page.locator("h2").count() == 12
+    assert page.locator(".findings b").first.text_content() == HOSTILE
     assert page.locator("td").first.text_content() == HOSTILE
     with page.expect_download() as download:
         page.get_by_role("link", name="PDF").first.click()
-    assert Path(download.value.path()).read_bytes() == (tmp_path / "out/mean.pdf").read_bytes()
+    assert Path(download.value.path()).read_bytes() == (tmp_path / "out/dimensions_cramer.pdf").read_bytes()
     assert not faults
     cells = [
         cell for path in tmp_path.glob("out/*.csv") for row in csv.reader(io.StringIO(path.read_text())) for cell in row

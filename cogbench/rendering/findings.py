@@ -1,0 +1,151 @@
+"""The sentences that open a report. Each "better", "worse", "too high" and "too low" rests on a test."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from math import comb
+from typing import NamedTuple
+
+from markupsafe import Markup
+from scipy import stats
+
+from cogbench.analysis.comparison import holm, paired_test
+from cogbench.errors import counted
+from cogbench.publishing.systems import track_of
+from cogbench.rendering.analyses import Part
+from cogbench.scoring.metrics import METRICS, main_metric
+from cogbench.scoring.summary import Evaluation
+from cogbench.scoring.uncertainty import LEVEL, ROUNDING_NOISE, margin
+
+
+def ranking_metric(systems: dict[str, Evaluation]) -> str | None:
+    """The main metric or, if no cell has two raters, wasserstein. None if no one score covers the task."""
+    first = next(iter(systems.values()))
+    return next((name for name in (main_metric(first.survey), "wasserstein") if first.scores[name] is not None), None)
+
+
+def ranked(systems: dict[str, Evaluation]) -> list[str]:
+    """From the best score to the worst."""
+    if not (metric := ranking_metric(systems)):
+        return [*systems]
+    return sorted(systems, key=lambda name: systems[name].scores[metric], reverse=METRICS[metric].higher_is_better)
+
+
+class Findings:
+    def __init__(self, systems: dict[str, Evaluation], prior: Evaluation, parts: list[Part]) -> None:
+        self._systems, self._prior, self._parts = {name: systems[name] for name in ranked(systems)}, prior, parts
+        self._leader, *self._others = self._systems
+        self._metric = ranking_metric(systems)
+
+    @property
+    def metrics(self) -> list[str]:
+        """Those that the sentences can name."""
+        distances = [part.distance for part in self._parts if len(self._parts) == 1]
+        return [name for name in (self._metric, *distances) if name]
+
+    def paragraphs(self) -> list[Markup]:
+        topics = [self._worth(), self._ranking(), self._against_prior(), chain(self._best_and_worst(), self._bias())]
+        return [paragraph for topic in topics if (paragraph := Markup(" ").join(topic))]
+
+    def _worth(self) -> Iterator[str]:
+        yield from ()
+
+    def _ranking(self) -> Iterator[str]:
+        if not (metric := self._metric):
+            yield "No one score covers this task's ratings, so the systems are not ranked."
+            return
+        leader, score = self._systems[self._leader], _with_margin(self._systems[self._leader], metric)
+        if self._others:
+            end = "highest" if METRICS[metric].higher_is_better else "lowest"
+            yield Markup("{} has the {} {}, {}.").format(_bold(self._leader), end, metric, score)
+        else:
+            yield Markup("{} has a {} of {}.").format(_bold(self._leader), metric, score)
+        if metric == "wasserstein":
+            yield "No cell has two raters, which cramer needs, and wasserstein rewards being too sure."
+        elif metric != "skill" and leader.scores[metric] < 0:
+            yield "That is below 0 only by chance: the noise of the small panels is subtracted, and 0 is perfect."
+        if not self._others:
+            return
+        # The leader was picked by these very scores, so the correction counts every pair that might have been tested.
+        level = LEVEL / comb(len(self._systems), 2)
+        chances = {name: paired_test(leader, self._systems[name], metric)["p"] for name in self._others}
+        if beaten := [name for name, p in chances.items() if p is not None and p < level]:
+            yield Markup("It is better than {}.").format(_named(beaten))
+        if close := [name for name in self._others if name not in beaten]:
+            yield Markup("These ratings cannot tell it from {}.").format(_named(close, "or"))
+        records = [one.aligned.predictions.provenance for one in self._systems.values()]
+        if len(tracks := dict.fromkeys(track_of(made) for made in records if made)) > 1:
+            yield f"The systems are on different tracks ({', '.join(tracks)}), so they have not seen the same data."
+
+    def _against_prior(self) -> Iterator[str]:
+        if not (metric := self._metric):
+            return
+        tests = holm({name: paired_test(self._prior, one, metric) for name, one in self._systems.items()})
+        better, worse, unclear = "better than", "worse than", "not shown to differ from"
+        verdicts: dict[str, list[str]] = {better: [], unclear: [], worse: []}
+        for name, test in tests.items():
+            gains = test["significant"] and (test["difference"] > 0) == METRICS[metric].higher_is_better
+            verdicts[better if gains else worse if test["significant"] else unclear].append(name)
+        baseline = "the baseline that ignores the text (prior)"
+        for verdict, names in verdicts.items():
+            if names:
+                yield Markup("{} {} {} {}.").format(_named(names), "are" if names[1:] else "is", verdict, baseline)
+                baseline = "that baseline"
+
+    def _best_and_worst(self) -> Iterator[str]:
+        """Only on one set of options, since scores on different scales cannot be put in one order."""
+        part, *others = self._parts
+        if not others and part.distance and (own := part.leaders_scores[part.distance]).nunique() > 1:
+            sentence = Markup("{} has its lowest {} on {}, and its highest on {}.")
+            yield sentence.format(_bold(self._leader), part.distance, own.idxmin(), own.idxmax())
+
+    def _bias(self) -> Iterator[str]:
+        biases = {
+            str(name): _Bias(part, *row)
+            for part in self._parts
+            if part.survey.is_ordered
+            for name, *row in part.leaders_scores[["bias", "bias_stderr", "bias_df"]].dropna().itertuples()
+        }
+        tests = holm({name: {"p": bias.chance} for name, bias in biases.items()})
+        if biased := [name for name, test in tests.items() if test["significant"]]:
+            most = max(biased, key=lambda name: biases[name].share_of_scale)
+            count = f"{len(biased)} of {counted(len(biases), 'dimension')}"
+            sentence = Markup("{} rates too high or too low on {}. The largest bias is on {}: {}.")
+            yield sentence.format(_bold(self._leader), count, most, biases[most].in_words())
+        elif biases:
+            yield Markup("{} is not shown to rate too high or too low on any dimension.").format(_bold(self._leader))
+
+
+class _Bias(NamedTuple):
+    part: Part
+    value: float
+    stderr: float
+    df: float
+
+    @property
+    def chance(self) -> float:
+        """The p-value of a two-sided test that there is none."""
+        return float(2 * stats.t.sf(abs(self.value) / max(self.stderr, ROUNDING_NOISE), self.df))
+
+    @property
+    def share_of_scale(self) -> float:
+        return abs(self.value) / (self.part.survey.scale.size - 1)
+
+    def in_words(self) -> str:
+        too = "too high" if self.value > 0 else "too low"
+        if self.part.is_scale:
+            return f"{abs(self.value):.2f} {self.part.unit} {too}"
+        return f"its share of {self.part.upper_option} is {100 * abs(self.value):.1f} percentage points {too}"
+
+
+def _with_margin(system: Evaluation, metric: str) -> str:
+    value, error, df = (system.scores[metric + end] for end in ("", "_stderr", "_df"))
+    return f"{value:z.3f}" + ("" if error is None else f"\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}{margin(error, df):.3f}")
+
+
+def _bold(name: str) -> Markup:
+    return Markup("<b>{}</b>").format(name)
+
+
+def _named(names: Iterable[str], last_word: str = "and") -> Markup:
+    *others, last = map(_bold, names)
+    return Markup("{} {} {}").format(Markup(", ").join(others), last_word, last) if others else last
