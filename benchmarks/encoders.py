@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from cogbench.finetune.encoder_trainer import fit
 from cogbench.finetune.inference import distributions_of
-from cogbench.finetune.loop import fit
 from cogbench.finetune.network import Network, Shape
 from cogbench.finetune.recipe import load_recipe
 from cogbench.finetune.splits import Splits, load_splits

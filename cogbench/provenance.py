@@ -113,10 +113,16 @@ class RecipeData(_AllowList):
 
 
 class TrainedRecipe(_AllowList):
-    """The recipe that an encoder was trained by."""
+    """The recipe that an encoder or an adapter was trained by."""
 
     data: RecipeData | None = None
+    train_texts: int | None = None
+    validation_texts: int | None = None
     encoder: list[Name] | None = None
+    language_model: Name | None = None
+    dtype: Word | None = None
+    gradient_checkpointing: bool | None = None
+    tokens_per_pass: int | None = None
     architecture: Word | None = None
     pooling: Word | None = None
     objective: Word | None = None
@@ -140,7 +146,7 @@ class TrainedRecipe(_AllowList):
 
 
 class TrainingData(_AllowList):
-    """The task whose ratings an encoder has learnt, and the size of each split."""
+    """The task whose ratings a model has learnt, and the size of each split."""
 
     task: Name | None = None
     sha256: Word | None = None
@@ -149,8 +155,8 @@ class TrainingData(_AllowList):
     held_out: int | None = None
 
 
-class TrainedEncoder(_AllowList):
-    """A checkpoint from `cogbench train`, with its fitted temperature and its validation scores."""
+class TrainedModel(_AllowList):
+    """An encoder or an adapter from `cogbench train`, with its validation scores and any fitted temperature."""
 
     recipe: TrainedRecipe | None = None
     temperature: float | None = None
@@ -270,8 +276,8 @@ class Provenance(_AllowList, ModelRecord):
     """How many texts were too long for an encoder, and were read in windows."""
     texts_seen_in_training: int | None = None
     """How many of the task's texts the system was trained on."""
-    checkpoint: TrainedEncoder | None = None
-    """How an encoder was trained."""
+    checkpoint: TrainedModel | None = None
+    """How an encoder or an adapter was trained."""
     calibration: Calibration | None = None
     """The calibrator that was applied."""
 

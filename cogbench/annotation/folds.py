@@ -87,8 +87,8 @@ class Folds:
     def _trained_on(self, fold: Fold, target: str) -> Predictions:
         from transformers import set_seed
 
+        from cogbench.finetune.encoder_trainer import fit
         from cogbench.finetune.inference import distributions
-        from cogbench.finetune.loop import fit
         from cogbench.finetune.network import Network, Shape
         from cogbench.finetune.splits import Example
 

@@ -1,5 +1,6 @@
 """What every back end gives, and how the right one is found."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -9,12 +10,15 @@ from typing import Any, ClassVar
 from cogbench.backends.model_record import record_of
 from cogbench.engines.interface import Engine
 from cogbench.errors import CogbenchError
+from cogbench.finetune.lora_info import LoraInfo, read_lora_info
 from cogbench.internals.lm_eval import Arguments, arguments_of
 from cogbench.methods import METHODS
 from cogbench.methods.method import Predictor
-from cogbench.provenance import ModelRecord
+from cogbench.provenance import ModelRecord, last_part
 from cogbench.spec.schema import Settings
 from cogbench.task import Task
+
+logger = logging.getLogger(__name__)
 
 _BY_CLASS_NAME: dict[str, type["Backend"]] = {}
 
@@ -52,6 +56,17 @@ class Backend(ABC):
         """It goes into the run's provenance, and is the key of its stored answers."""
         name = getattr(self.lm, "model", None)
         return record_of(self.lm, self.arguments, name if isinstance(name, str) else self.arguments.get("pretrained"))
+
+    def adapter_info(self) -> LoraInfo | None:
+        """What the model's adapter has learnt, if `cogbench train` made it."""
+        record = self.record
+        if info := read_lora_info(record.adapter, record.adapter_revision):
+            name, commit = info.base_model
+            # A copy of the weights may have any name, so a difference is no proof of a slip.
+            same_name = last_part(name) == last_part(record.model or "")
+            if not (commit == record.revision if commit and record.revision else same_name):
+                logger.warning("The adapter was trained on %s. Is this the same model?", info.recipe.language_model)
+        return info
 
     def served_model(self) -> str | None:
         """The model's name as its server gives it now. The record cannot know it, since that takes a request."""

@@ -15,21 +15,22 @@ app = typer.Typer()
 
 @app.command()
 def train(
-    recipe: Annotated[str, typer.Argument(help="A built-in recipe's name, such as one_pass, or a YAML file.")],
+    recipe: Annotated[str, typer.Argument(help="A built-in recipe, such as one_pass or lora_135m, or a YAML file.")],
     output: Annotated[Path | None, typer.Option(help="The model's folder. The default is the recipe's name.")] = None,
     task: Annotated[str | None, typer.Option(help="Train on this task, and validate on a tenth of it.")] = None,
     settings: Overrides = None,
 ) -> None:
-    """Fine-tune an encoder. The same command goes on with a stopped run."""
-    from cogbench.finetune.recipe import load_recipe
+    """Fine-tune an encoder or a language model. The same command goes on with a stopped run."""
+    from cogbench.finetune.recipe import LoraRecipe, load_recipe
 
     loaded, name = load_recipe(recipe, parse_overrides(settings), task), Path(recipe).stem
     # As a model's name, `builtin` stands for the weights in the package.
     output = output or Path("builtin_retrained" if name == "builtin" else name)
 
     from cogbench.finetune.training import train
+    from cogbench.lora.training import train_adapter
 
-    if config := train(loaded, output):
+    if config := train_adapter(loaded, output) if isinstance(loaded, LoraRecipe) else train(loaded, output):
         scores = ", ".join(f"{key} {value:.4f}" for key, value in config.validation.items())
         print(f"Wrote {output}. On {config.data['validation']:,} validation examples: {scores}.")
 
@@ -37,7 +38,7 @@ def train(
 @app.command()
 def predict(
     model: Annotated[
-        str, typer.Argument(help="builtin, an encoder from `cogbench train`, or a language model's name or folder.")
+        str, typer.Argument(help="builtin, a model from `cogbench train`, or a language model's name or folder.")
     ],
     texts: Annotated[Path, typer.Argument(help="A table with a text in each row, or a task whose texts are rated.")],
     output: Annotated[

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cogbench.engines.interface import Logprobs
 from cogbench.engines.prefixes import shared_length
@@ -77,13 +78,22 @@ def _split(
     return len(tokens) - shared, paths
 
 
+@cache
+def longer_answers(paths: tuple[TokenPath, ...], size: int) -> NDArray[np.bool_]:
+    """Shape (size, size): each path's row flags the longer paths whose probability is taken from its own."""
+    flags = np.zeros((size, size), dtype=bool)
+    for long, path in enumerate(paths):
+        # A path is taken only from the longest one that starts it, since any shorter one loses it as part of that.
+        if starts := [path[:end] for end in range(len(path)) if path[:end] in paths]:
+            flags[paths.index(starts[-1]), long] = True
+    return flags
+
+
 def without_longer_answers(logprobs: Logprobs, paths: Sequence[TokenPath]) -> Logprobs:
     """Take from each path's probability that of the paths that it starts. The last axis is the paths."""
     own = logprobs.copy()
-    # Each path is taken only from the longest one that starts it, since any shorter one loses it as part of that.
-    starts = [max((path[:end] for end in range(len(path)) if path[:end] in paths), default=None) for path in paths]
-    for short, path in enumerate(paths):
-        if longer := [i for i, start in enumerate(starts) if start == path]:
+    for short, longer in enumerate(longer_answers(tuple(paths), len(paths))):
+        if longer.any():
             with np.errstate(divide="ignore", invalid="ignore"):
                 share = np.exp(logprobs[..., longer] - logprobs[..., [short]]).sum(axis=-1)
                 own[..., short] += np.log1p(-np.nan_to_num(share).clip(max=1))

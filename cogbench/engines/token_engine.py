@@ -43,10 +43,10 @@ class TokenEngine(Engine):
     def check_scoring(self, prompts: Sequence[Prompt], opening: str) -> None:
         longest = max(len(answer.encode()) for answers in {one.answers for one in prompts} for answer in answers)
         if long := self._may_not_fit(prompts, len(opening.encode()) + longest + 1):
-            self._queries(long, opening)
+            self.queries(long, opening)
 
     def score(self, prompts: Sequence[Prompt], opening: str) -> Logprobs:
-        queries = self._queries(prompts, opening)
+        queries = self.queries(prompts, opening)
         # The scorer gets all the prompts at once, so that they share their beginnings. It takes equally many paths.
         most = max(len(query.paths) for query in queries)
         logprobs = self.scorer([query.filled_to(most) for query in queries])
@@ -55,6 +55,14 @@ class TokenEngine(Engine):
             logprobs[rows, : len(paths)] = without_longer_answers(logprobs[rows, : len(paths)], paths)
             logprobs[rows, len(paths) :] = -np.inf
         return logprobs
+
+    def queries(self, prompts: Sequence[Prompt], opening: str) -> list[Query]:
+        """The tokens that `score` reads."""
+        texts = [self._opened(prompt, opening) for prompt in prompts]
+        queries = build_queries(self.layout, texts, [prompt.answers for prompt in prompts])
+        for prompt, query in zip(prompts, queries, strict=True):
+            self._require_room(prompt.label, query.length)
+        return queries
 
     def scoring_report(self) -> dict[str, Any]:
         return {"engine": self.scorer.name}
@@ -86,13 +94,6 @@ class TokenEngine(Engine):
     def _may_not_fit(self, prompts: Sequence[Prompt], reply_tokens: int) -> list[Prompt]:
         room = self.context_length - reply_tokens
         return [prompt for prompt in prompts if self.layout.most_tokens(prompt.messages) > room]
-
-    def _queries(self, prompts: Sequence[Prompt], opening: str) -> list[Query]:
-        texts = [self._opened(prompt, opening) for prompt in prompts]
-        queries = build_queries(self.layout, texts, [prompt.answers for prompt in prompts])
-        for prompt, query in zip(prompts, queries, strict=True):
-            self._require_room(prompt.label, query.length)
-        return queries
 
     def _require_room(self, label: str, tokens: int) -> None:
         if tokens > self.context_length:

@@ -1,29 +1,47 @@
 """Where a checkpoint lies: in the package, in a folder or on the hub. Finding it needs no torch."""
 
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import hf_hub_download, snapshot_download
 
 from cogbench.errors import CogbenchError
 
 CONFIG_FILE = "cogbench.json"
+LORA_FILE = "cogbench_adapter.json"
 WORK_FOLDER = "unfinished"
 BUILTIN = "builtin"
 BUILTIN_FOLDER = Path(__file__).with_name(BUILTIN)
 
 
+def model_source(name: str) -> dict[str, Any]:
+    """The arguments of `from_pretrained` for a folder, a model on the hub, or NAME@REVISION."""
+    place, _, revision = (name, "", "") if Path(name).exists() else name.partition("@")
+    return {"pretrained_model_name_or_path": place, "revision": revision or "main"}
+
+
+def pinned(name: str) -> str:
+    """A model on the hub as NAME@COMMIT. A folder stays as it is."""
+    if Path(name).exists():
+        return name
+    place, revision = model_source(name).values()
+    return f"{place}@{Path(hf_hub_download(place, 'config.json', revision=revision)).parent.name}"
+
+
+def find_file(name: str, file: str, revision: str | None = None) -> Path | None:
+    """A file of a folder or of a model on the hub, if it has one of that name."""
+    if Path(name).exists():
+        return Path(name, file) if Path(name, file).is_file() else None
+    try:
+        return Path(hf_hub_download(name, file, revision=revision))
+    except Exception:  # The hub has dozens of exception classes with no common base.
+        return None
+
+
 def is_checkpoint(name: str, revision: str | None = None) -> bool:
     """Whether `name` is a trained encoder, and not a language model."""
-    if name == BUILTIN:
-        return True
-    if Path(name).exists():
-        # A folder whose training was stopped has no config yet.
-        return Path(name, CONFIG_FILE).is_file() or Path(name, WORK_FOLDER, "run").is_file()
-    try:
-        hf_hub_download(name, CONFIG_FILE, revision=revision)
-    except Exception:  # The hub has dozens of exception classes with no common base.
-        return False
-    return True
+    # A folder whose training was stopped has no config yet.
+    return name == BUILTIN or Path(name, WORK_FOLDER, "run").is_file() or bool(find_file(name, CONFIG_FILE, revision))
 
 
 def checkpoint_folder(name: str, revision: str | None = None) -> Path:

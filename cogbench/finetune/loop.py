@@ -1,7 +1,8 @@
-"""Training one network, on transformers' Trainer."""
+"""The training loop of encoders and language models, on transformers' Trainer."""
 
 import json
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -12,9 +13,11 @@ import torch
 from accelerate.utils import broadcast_object_list
 from transformers import Trainer, TrainerCallback, TrainingArguments
 
+from cogbench.arrays import Floats
 from cogbench.engines.out_of_memory import with_less_memory
-from cogbench.finetune.inference import distributions_of, validation_scores
-from cogbench.finetune.network import Network, Window, saving_to
+from cogbench.finetune.inference import validation_scores
+from cogbench.finetune.network import saving_to
+from cogbench.finetune.recipe import CommonRecipe
 from cogbench.finetune.splits import Example
 from cogbench.internals.torch import cpu_has_bfloat16
 from cogbench.internals.transformers import TrainerHooks, use_at_most_one_gpu
@@ -71,62 +74,86 @@ class FrequentSaves(TrainerCallback):
         self._start, self._start_step = time.monotonic(), state.global_step
 
 
-class AppraisalTrainer(TrainerHooks, Trainer):
-    """Trains on windows of the texts. A batch is read in as many passes as memory requires."""
+class RatingTrainer(TrainerHooks, Trainer, ABC):
+    """Trains a network on ratings. A batch is read in as many passes as memory requires.
 
-    def __init__(self, network: Network, train: list[Example], validation: list[Example], arguments: Any) -> None:
-        self._network, self._examples = network, train
-        windows = network.windows([one.text for one in train], [one.profile for one in train])
-        rated = [window for window in windows if train[window.source].counts[window.dimensions].any()]
+    Args:
+        network: has a `recipe`, a `shape` and `use_less_memory`. Given a pass and its `share` of the batch, it returns
+            the pass's "loss".
+        train: whatever `passes` takes batches of.
+        folder: for the checkpoints.
+        mixed_precision: whether to compute in half precision where that is faster.
+    """
+
+    def __init__(
+        self, network: Any, train: list[Any], validation: list[Example], folder: Path, seed: int, mixed_precision: bool
+    ) -> None:
+        self.network = network
         super().__init__(
             network,
-            arguments,
-            data_collator=lambda windows: {"windows": windows},
-            train_dataset=rated,
+            _arguments(network.recipe, folder, seed, validated=bool(validation), mixed_precision=mixed_precision),
+            data_collator=lambda batch: {"batch": batch},
+            train_dataset=train,
             eval_dataset=validation,
             callbacks=[FrequentSaves()] if validation else [],
         )
+
+    @abstractmethod
+    def passes(self, batch: list[Any]) -> list[dict[str, Any]]:
+        """The network's arguments for each pass. They include the `counts` of its ratings."""
+
+    @abstractmethod
+    def distributions(self, examples: list[Example]) -> Floats:
+        """What the network predicts, with the shape (examples, dimensions, points)."""
+
+    def learning_rate_of(self, weight_name: str) -> float:
+        return self.network.recipe.learning_rate
+
+    def lengths(self) -> list[int] | None:
+        """Of the training examples, if similar ones should share a batch."""
+        return None
+
+    def fit(self) -> list[dict[str, float]]:
+        """Train the network, leave it at its best epoch, and return each epoch's scores.
+
+        Training goes on from the last checkpoint in the folder, if there is one. Without validation examples, the
+        network stays as the last epoch left it, and nothing is written.
+        """
+        last = _last_whole_checkpoint(Path(self.args.output_dir))
+        # Each step shrinks its own passes. If the weights or the optimizer do not fit, only a clear error is left.
+        with_less_memory(lambda: self.train(resume_from_checkpoint=last), lambda: False)
+        scored = [entry for entry in self.state.log_history if "eval_rps" in entry]
+        return [{"epoch": round(one["epoch"]), "rps": one["eval_rps"], "mse": one["eval_mse"]} for one in scored]
 
     def training_step(self, model: Any, inputs: dict[str, Any], *_: Any) -> torch.Tensor:
         def shrink() -> bool:
             model.zero_grad()
             # Other processes would be left waiting for this one's gradients.
-            return self.args.world_size == 1 and self._network.use_less_memory()
+            return self.args.world_size == 1 and self.network.use_less_memory()
 
-        return with_less_memory(lambda: self._accumulate(model, self._passes(inputs["windows"])), shrink)
-
-    def _passes(self, windows: Sequence[Window]) -> list[dict[str, Any]]:
-        passes = []
-        for part in self._network.passes(windows):
-            examples = [self._examples[window.source] for window in part]
-            counts = np.stack([one.counts[window.dimensions] for one, window in zip(examples, part, strict=True)])
-            labels = {"counts": torch.from_numpy(counts), "category": torch.tensor([one.category for one in examples])}
-            passes.append(self._network.batch(part) | labels)
-        ratings = sum(one["counts"].sum() for one in passes)
-        return [one | {"share": one["counts"].sum() / ratings} for one in passes]
+        return with_less_memory(lambda: self._accumulate(model, self.passes(inputs["batch"])), shrink)
 
     def _accumulate(self, model: Any, passes: list[dict[str, Any]]) -> torch.Tensor:
         """Add up the passes' gradients. Processes may need different numbers of passes, so they sync in the last."""
-        *earlier, last = passes
+        *earlier, last = with_shares(passes)
         with self.accelerator.no_sync(model):
             losses = [Trainer.training_step(self, model, one) for one in earlier]
         return sum(losses, Trainer.training_step(self, model, last))
 
     def create_optimizer(self, *_: Any, **__: Any) -> torch.optim.Optimizer:
-        recipe, groups = self._network.recipe, dict[tuple[float, float], list[torch.nn.Parameter]]()
-        for name, weight in self._network.named_parameters():
+        groups = dict[tuple[float, float], list[torch.nn.Parameter]]()
+        for name, weight in self.network.named_parameters():
             if weight.requires_grad:
-                rate = (not name.startswith("encoder.") and recipe.head_learning_rate) or recipe.learning_rate
-                groups.setdefault((rate, recipe.weight_decay if weight.ndim > 1 else 0.0), []).append(weight)
+                decay = self.network.recipe.weight_decay if weight.ndim > 1 else 0.0
+                groups.setdefault((self.learning_rate_of(name), decay), []).append(weight)
         settings = [{"params": weights, "lr": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()]
         self.optimizer = torch.optim.AdamW(settings, fused=True)
         return self.optimizer
 
     def evaluate(self, *_: Any, **__: Any) -> dict[str, float]:
         """Score whole texts, as prediction does. The split is small, so each process scores all of it."""
-        self._network.eval()
-        probabilities = distributions_of(self._network, self.eval_dataset)
-        scores = validation_scores(probabilities, self.eval_dataset, self._network.shape)
+        self.network.eval()
+        scores = validation_scores(self.distributions(self.eval_dataset), self.eval_dataset, self.network.shape)
         metrics = {f"eval_{name}": value for name, value in scores.items()}
         self.log(dict(metrics))
         self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
@@ -136,16 +163,25 @@ class AppraisalTrainer(TrainerHooks, Trainer):
         return saving_to(Path(self.args.output_dir))
 
     def train_sampler(self) -> EpochSampler:
-        recipe = self._network.recipe
-        lengths = [len(window.inputs["input_ids"]) for window in self.train_dataset] if recipe.group_by_length else None
-        return EpochSampler(lengths, len(self.train_dataset), recipe.batch_size, self.args.seed)
+        return EpochSampler(self.lengths(), len(self.train_dataset), self.network.recipe.batch_size, self.args.seed)
 
 
-def training_arguments(network: Network, folder: Path, seed: int, *, validated: bool = True) -> Any:
-    recipe, gpu = network.recipe, torch.accelerator.is_available()
+def with_shares(passes: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Give each pass its share of the batch's ratings, so that the passes' losses add up to the batch's."""
+    ratings = sum(one["counts"].sum() for one in passes)
+    return [one | {"share": one["counts"].sum() / ratings} for one in passes]
+
+
+def has_bfloat16() -> bool:
+    """Whether the device that trains computes in bfloat16 without emulating it."""
+    if torch.cuda.is_available():
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return not torch.accelerator.is_available() and cpu_has_bfloat16()
+
+
+def _arguments(recipe: CommonRecipe, folder: Path, seed: int, *, validated: bool, mixed_precision: bool) -> Any:
     cuda = torch.cuda.is_available()
-    bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False) if cuda else not gpu and cpu_has_bfloat16()
-    return TrainingArguments(
+    arguments = TrainingArguments(
         output_dir=str(folder),
         num_train_epochs=recipe.epochs,
         per_device_train_batch_size=recipe.batch_size,
@@ -158,32 +194,16 @@ def training_arguments(network: Network, folder: Path, seed: int, *, validated: 
         metric_for_best_model=recipe.select,
         greater_is_better=False,
         seed=seed,
-        bf16=bfloat16,
-        fp16=cuda and not bfloat16,
-        use_cpu=not gpu,
+        bf16=mixed_precision and has_bfloat16(),
+        fp16=mixed_precision and cuda and not has_bfloat16(),
+        use_cpu=not torch.accelerator.is_available(),
         dataloader_pin_memory=cuda,
         remove_unused_columns=False,
         disable_tqdm=False,
         report_to="none",
     )
-
-
-def fit(
-    network: Network, train: list[Example], validation: list[Example], folder: Path, seed: int
-) -> list[dict[str, Any]]:
-    """Train `network`, leave it at its best epoch, and return each epoch's scores.
-
-    Training goes on from the last checkpoint in `folder`, if there is one. Without validation examples, the network
-    stays as the last epoch left it, and nothing is written.
-    """
-    network.choose_trained_weights()
-    arguments = training_arguments(network, folder, seed, validated=bool(validation))
     use_at_most_one_gpu(arguments)
-    trainer = AppraisalTrainer(network, train, validation, arguments)
-    # Each step shrinks its own passes. If the weights or the optimizer's state do not fit, only a clear error is left.
-    with_less_memory(lambda: trainer.train(resume_from_checkpoint=_last_whole_checkpoint(folder)), lambda: False)
-    scored = [entry for entry in trainer.state.log_history if "eval_rps" in entry]
-    return [{"epoch": round(entry["epoch"]), "rps": entry["eval_rps"], "mse": entry["eval_mse"]} for entry in scored]
+    return arguments
 
 
 def _last_whole_checkpoint(folder: Path) -> str | None:

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
-from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file, load_model, save_file, save_model
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from cogbench.errors import CogbenchError, listing
 from cogbench.finetune import adapter
+from cogbench.finetune.locations import model_source
 from cogbench.finetune.objectives import build_head
 from cogbench.finetune.recipe import Recipe
-from cogbench.survey import Dimension
+from cogbench.survey import Dimension, Survey
 
 _LONGEST_WINDOW = 512
 _MOST_HALVINGS = 10
@@ -32,6 +32,10 @@ class Shape:
     categories: int
     dimensions: tuple[Dimension, ...] = ()
     """Where their options are not known, each has all the `points`, in order."""
+
+    @classmethod
+    def of(cls, survey: Survey, categories: int = 0) -> Self:
+        return cls(tuple(one.statement for one in survey.dimensions), survey.scale.size, categories, survey.dimensions)
 
     @property
     def options(self) -> tuple[Tensor, Tensor]:
@@ -61,20 +65,6 @@ def saving_to(folder: Path) -> Iterator[None]:
         ) from None
 
 
-def _source(name: str) -> dict[str, Any]:
-    """The arguments of `from_pretrained` for a folder, a model on the hub, or NAME@REVISION."""
-    place, _, revision = (name, "", "") if Path(name).exists() else name.partition("@")
-    return {"pretrained_model_name_or_path": place, "revision": revision or "main"}
-
-
-def pinned(name: str) -> str:
-    """A model on the hub as NAME@COMMIT. A folder stays as it is."""
-    if Path(name).exists():
-        return name
-    place, revision = _source(name).values()
-    return f"{place}@{Path(hf_hub_download(place, 'config.json', revision=revision)).parent.name}"
-
-
 class Network(nn.Module):
     def __init__(self, encoder: Any, tokenizer: Any, recipe: Recipe, shape: Shape) -> None:
         super().__init__()
@@ -101,8 +91,8 @@ class Network(nn.Module):
     @staticmethod
     def check_loadable(name: str) -> None:
         try:
-            config = AutoConfig.from_pretrained(**_source(name))
-            tokenizer = AutoTokenizer.from_pretrained(**_source(name))
+            config = AutoConfig.from_pretrained(**model_source(name))
+            tokenizer = AutoTokenizer.from_pretrained(**model_source(name))
         except (OSError, ValueError) as error:
             raise CogbenchError(f"Cannot load the encoder {name!r}: {error}") from None
         if config.is_encoder_decoder or tokenizer.pad_token is None:
@@ -113,8 +103,8 @@ class Network(nn.Module):
         try:
             # transformers would keep a checkpoint's half precision, in which AdamW's small steps vanish or overflow.
             # On a GPU it would also fetch kernels from the hub, and stop where a cluster is offline.
-            encoder = AutoModel.from_pretrained(**_source(name), dtype=torch.float32, use_kernels=False)
-            tokenizer = AutoTokenizer.from_pretrained(**_source(name))
+            encoder = AutoModel.from_pretrained(**model_source(name), dtype=torch.float32, use_kernels=False)
+            tokenizer = AutoTokenizer.from_pretrained(**model_source(name))
         except (OSError, ValueError) as error:
             raise CogbenchError(f"Cannot load the weights of {name!r}: {error}") from None
         return cls(encoder, tokenizer, recipe, shape)

@@ -15,7 +15,7 @@ from cogbench.finetune.recipe import Recipe, Vae
 from cogbench.scoring.ranked_probability import proper_scores
 
 # The logit of a point that a dimension lacks. Its probability is exactly 0, and its loss is finite.
-_RULED_OUT = -1e4
+RULED_OUT = -1e4
 
 
 def gaussian_targets(points: int, sigma: float) -> Tensor:
@@ -60,7 +60,7 @@ class Classifier(nn.Module):
 
     def _logprobs(self, encoding: Tensor) -> Tensor:
         return (
-            self.output(encoding).unflatten(1, self.lacking.shape).masked_fill(self.lacking, _RULED_OUT).log_softmax(-1)
+            self.output(encoding).unflatten(1, self.lacking.shape).masked_fill(self.lacking, RULED_OUT).log_softmax(-1)
         )
 
 
@@ -100,16 +100,19 @@ class VariationalHead(nn.Module):
 def build_head(recipe: Recipe, width: int, sizes: Tensor, ordered: Tensor) -> Classifier | VariationalHead:
     if recipe.objective == "vae":
         return VariationalHead(width, sizes, recipe.vae)
-    if recipe.objective == "log":
-        return Classifier(width, sizes, torch.neg)
-    if recipe.objective == "proper":
-        return Classifier(width, sizes, partial(_proper_losses, sizes, ordered))
+    if recipe.objective in ("log", "proper"):
+        return Classifier(width, sizes, partial(proper_losses, recipe.objective, sizes, ordered))
     targets = torch.zeros(len(sizes), int(sizes.max()), int(sizes.max()))
     for own, size in zip(targets, sizes[:, 0].tolist(), strict=True):
         own[:size, :size] = gaussian_targets(size, 1.0) if recipe.objective == "lsm" else bimodal_targets(size)
     return Classifier(width, sizes, lambda logp: -torch.einsum("edp,dkp->edk", logp, targets.to(logp)))
 
 
-def _proper_losses(sizes: Tensor, ordered: Tensor, logp: Tensor) -> Tensor:
-    """The ranked score knows that 4 is near 5. The log score keeps gradients alive where the model is sure."""
-    return proper_scores(logp.exp(), sizes.to(logp.device), ordered.to(logp.device)) - logp / 4
+def proper_losses(objective: str, sizes: Tensor, ordered: Tensor, logp: Tensor) -> Tensor:
+    """The ranked score knows that 4 is near 5. The log score keeps gradients alive where the model is sure.
+
+    A language model's answers may have less than all of the probability. The log score then teaches it to answer.
+    """
+    if objective == "log":
+        return -logp
+    return proper_scores(logp.softmax(-1), sizes.to(logp.device), ordered.to(logp.device)) - logp / 4

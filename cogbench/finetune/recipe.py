@@ -1,5 +1,6 @@
 """The keys of a training recipe, and how one is found and read."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -37,41 +38,67 @@ class Vae(YamlKeys):
     draws: int = Field(default=1000, ge=1)
 
 
-class Recipe(YamlKeys):
+class CommonRecipe(YamlKeys):
+    """The keys that an encoder's recipe and a language model's share."""
+
     include: Words = Field(default=[])
     extends: str | None = None
     """A built-in recipe whose keys this one inherits."""
     description: str = ""
     data: Data
+    train_texts: int | None = Field(default=None, ge=1)
+    """For a trial or a learning curve: train on only so many situations, drawn at random."""
+    validation_texts: int | None = Field(default=None, ge=1)
+    """Likewise, validate on only so many."""
+    profile: Words = Field(default=[])
+    epochs: int = Field(default=4, ge=1)
+    batch_size: int = Field(default=32, ge=1)
+    """The batch size on each device."""
+    learning_rate: float = Field(default=5e-5, gt=0)
+    warmup: float = Field(default=0.1, ge=0, lt=1)
+    weight_decay: float = Field(default=0.01, ge=0)
+    trained_layers: int | None = Field(default=None, ge=1)
+    """Train only this many of the top layers, and not the embeddings."""
+    select: Literal["mse", "rps"] = "rps"
+    """The validation score that picks the epoch."""
+    seed: int = Field(default=0, ge=0, lt=2**31)
+
+
+class Recipe(CommonRecipe):
+    """How an encoder is trained."""
+
     encoder: Words = Field(min_length=1)
     """A model on the hub, with an optional @REVISION, or a folder. Several make an ensemble."""
     architecture: Literal["one_pass", "per_statement"] = "one_pass"
     pooling: Literal["first", "mean"] = "mean"
     objective: Literal["lsm", "lsm_bimodal", "vae", "proper", "log"] = "proper"
     vae: Vae = Vae()
-    profile: Words = Field(default=[])
     auxiliary: str | None = None
     """One of the task's `columns.fields`, such as the writer's emotion, to classify on the side."""
     auxiliary_weight: float = Field(default=0.1, gt=0)
-    epochs: int = Field(default=4, ge=1)
-    batch_size: int = Field(default=32, ge=1)
-    """The batch size on each device."""
-    learning_rate: float = Field(default=5e-5, gt=0)
     head_learning_rate: float | None = Field(default=None, gt=0)
-    warmup: float = Field(default=0.1, ge=0, lt=1)
-    weight_decay: float = Field(default=0.01, ge=0)
-    trained_layers: int | None = Field(default=None, ge=1)
-    """Train only this many of the top layers, and not the embeddings."""
     adapter_rank: int | None = Field(default=None, ge=1)
     """Train low-rank adapters (LoRA) of this rank, and leave the encoder's own weights as they are."""
     group_by_length: bool = True
-    select: Literal["mse", "rps"] = "rps"
-    """The validation score that picks the epoch."""
     calibrate: bool = False
     """Fit one temperature on the validation split."""
     max_length: int | None = Field(default=None, ge=16)
     """Tokens in one window of a text. The default is the encoder's limit, up to 512."""
-    seed: int = Field(default=0, ge=0, lt=2**31)
+
+
+class LoraRecipe(CommonRecipe):
+    """How a low-rank adapter for a causal language model is trained."""
+
+    language_model: str = Field(min_length=1)
+    """A model on the hub, with an optional @REVISION, or a folder."""
+    objective: Literal["proper", "log"] = "proper"
+    adapter_rank: int = Field(default=16, ge=1)
+    dtype: Literal["bfloat16", "float32"] | None = None
+    """Of the frozen weights and the arithmetic. The default is bfloat16 where the device has it."""
+    gradient_checkpointing: bool = False
+    """Compute each layer again for its gradients, which takes more time and far less memory."""
+    tokens_per_pass: int = Field(default=2560, ge=1)
+    """A batch is read in passes of about so many tokens. This changes only the memory and the time."""
 
 
 def builtin_recipes(folder: Path = RECIPES) -> dict[str, Path]:
@@ -92,24 +119,37 @@ def read_recipe(name_or_path: str, overrides: dict[str, Any] | None, folder: Pat
     return config
 
 
-def load_recipe(name_or_path: str, overrides: dict[str, Any] | None = None, task: str | None = None) -> Recipe:
+def load_recipe(
+    name_or_path: str, overrides: dict[str, Any] | None = None, task: str | None = None
+) -> Recipe | LoraRecipe:
     """Read and check a recipe.
 
     If `task` is given, it replaces the recipe's task. The validation split and the auxiliary field belong to the old
     task, so they are dropped. The holdout stays.
     """
     config = read_recipe(name_or_path, overrides, RECIPES)
-    recipe = config.validated(Recipe)
-    anchored = config.anchored
-    data, validation = recipe.data, recipe.data.validation
+    if "language_model" not in config.values:
+        recipe = config.validated(Recipe)
+        changes = {
+            "data": _anchored_data(recipe.data, config, task),
+            "encoder": [config.anchored("encoder", name) for name in recipe.encoder],
+            "auxiliary": recipe.auxiliary if not task or "auxiliary" in (overrides or {}) else None,
+        }
+        return recipe.model_copy(update=changes)
+    if "encoder" in config.values:
+        raise CogbenchError(
+            f"{name_or_path} has both an `encoder` and a `language_model`. For an encoder, start from a recipe such as "
+            "one_pass, and for a language model from lora_135m or lora_7b."
+        )
+    lora = config.validated(LoraRecipe)
+    model = config.anchored("language_model", lora.language_model)
+    return lora.model_copy(update={"data": _anchored_data(lora.data, config, task), "language_model": model})
+
+
+def _anchored_data(data: Data, config: MergedYaml, task: str | None) -> Data:
+    """Tie relative paths to the file that names them."""
+    anchored, validation = partial(config.anchored, "data"), data.validation
     if validation and validation.file and not validation.url:
-        validation = validation.model_copy(update={"file": Path(anchored("data", str(validation.file)))})
-    changes: dict[str, Any] = {"holdout": [anchored("data", name) for name in data.holdout]}
-    changes |= (
-        {"task": task, "validation": None} if task else {"task": anchored("data", data.task), "validation": validation}
-    )
-    encoders = [anchored("encoder", name) for name in recipe.encoder]
-    auxiliary = recipe.auxiliary if not task or "auxiliary" in (overrides or {}) else None
-    return recipe.model_copy(
-        update={"data": data.model_copy(update=changes), "encoder": encoders, "auxiliary": auxiliary}
-    )
+        validation = validation.model_copy(update={"file": Path(anchored(str(validation.file)))})
+    own = {"task": task, "validation": None} if task else {"task": anchored(data.task), "validation": validation}
+    return data.model_copy(update={"holdout": [*map(anchored, data.holdout)], **own})

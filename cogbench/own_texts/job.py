@@ -120,7 +120,8 @@ def _texts_of(task: Task) -> tuple[Source, str, str]:
 def _asking(task: Task | None, model: NamedModel) -> tuple[Asking, set[str]]:
     """What is asked, and the keys of the texts that the model was trained on."""
     if not model.checkpoint:
-        return Asking.of_task(task or load_task(DEFAULT_TASK)), set()
+        seen = model.adapter_info.seen_texts if model.adapter_info else []
+        return Asking.of_task(task or load_task(DEFAULT_TASK)), set(seen)
     from cogbench.finetune.checkpoint import read_config
 
     config = read_config(model.checkpoint)

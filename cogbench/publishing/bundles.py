@@ -127,7 +127,7 @@ def check_publishable(run: Predictions, *, is_published: bool = False) -> None:
     if differing := [key for key, value in expected.items() if made.get(key) != value]:
         raise CogbenchError(f"{source} differs from today's {name} in {listing(differing)}. Run the task again.")
     if made.get("texts_seen_in_training"):
-        raise CogbenchError(f"{source} is from an encoder that was trained on texts of {name}, so it is no test.")
+        raise CogbenchError(f"{source} is from a model that was trained on texts of {name}, so it is no test.")
     Evaluation(builtin_task(name).survey, run)
 
 

@@ -16,7 +16,14 @@ from cogbench.predictions import Predictions
 from cogbench.provenance import Provenance
 from cogbench.publishing.bundles import Bundle, board_of, builtin_task, check_publishable, task_identity, write_bundle
 from cogbench.publishing.changed_settings import described, settings_of
-from cogbench.publishing.systems import differ_in, is_same_model, needs_declaration, provenance_of, system_of
+from cogbench.publishing.systems import (
+    differ_in,
+    is_same_model,
+    knows_its_training,
+    needs_declaration,
+    provenance_of,
+    system_of,
+)
 from cogbench.run_files import find_runs
 from cogbench.scoring.baselines import BASELINES
 from cogbench.secrets import NOT_RECORDED
@@ -78,8 +85,8 @@ def declared(
     planned: list[Submission], folder: Path, given: Declaration | None, ask: Callable[[str, str], Declaration]
 ) -> list[Submission]:
     """Add what each model was trained on: `given`, or else `ask(model, tasks)` where the run does not tell."""
-    # An encoder's own record says what it was trained on.
-    models = _by_model([one for one in planned if one.run.provenance["method"] not in ("encoder", "baseline")])
+    unknown = [one for one in planned if not knows_its_training(one.run.provenance)]
+    models = _by_model([one for one in unknown if one.run.provenance["method"] != "baseline"])
     if given and "training_data" in given and len(models) > 1:
         raise CogbenchError("--trained-on other-texts describes one model, and these are several. Publish them apart.")
     # A model that was declared fine-tuned must not pass for a prompted one the next time.

@@ -24,8 +24,13 @@ def track_of(provenance: dict[str, Any]) -> Track:
         return "calibrated"
     if provenance.get("baseline"):
         return "baseline"
-    is_trained = provenance.get("method") == "encoder" or provenance.get("trained_on") == "other-texts"
+    is_trained = knows_its_training(provenance) or provenance.get("trained_on") == "other-texts"
     return "fine-tuned" if is_trained else "prompted"
+
+
+def knows_its_training(provenance: dict[str, Any]) -> bool:
+    """Whether `cogbench train` made the model: an encoder, or a language model's adapter."""
+    return provenance.get("method") == "encoder" or provenance.get("checkpoint") is not None
 
 
 def system_of(provenance: dict[str, Any]) -> str | None:
@@ -41,7 +46,7 @@ def names_of(record: Provenance) -> list[str]:
 def needs_declaration(record: Provenance) -> bool:
     """Whether only its publisher can say what the model was trained on. OpenAI names a fine-tuned model `ft:...`."""
     is_own = record.local or record.adapter or not record.model or record.model.startswith("ft:")
-    return bool(is_own) and record.method not in ("encoder", "baseline")
+    return bool(is_own) and record.method != "baseline" and not knows_its_training(record.to_dict())
 
 
 def is_pinned(record: Provenance) -> bool:

@@ -11,10 +11,13 @@ from cogbench.backends import backend_for
 from cogbench.backends.encoder import EncoderLM
 from cogbench.errors import CogbenchError
 from cogbench.finetune.locations import checkpoint_folder, is_checkpoint
+from cogbench.finetune.lora_info import LoraInfo, read_lora_info
+from cogbench.internals.lm_eval import arguments_of
 
 # The command's default, which stands for the CPU where there is no GPU.
 _DEVICE = "cuda:0"
 _ENCODER = "cogbench-encoder"
+_ADAPTER_ARGUMENTS = {"hf": "peft", "vllm": "lora_local_path"}
 
 
 class NamedModel:
@@ -32,6 +35,28 @@ class NamedModel:
         for key in ("pretrained", "model"):
             if str(self.arguments.get(key, model)) != str(model):
                 raise CogbenchError(f"The model is {model}, and `model_args` has another `{key}`. Remove that one.")
+        if not self._is_loaded and Path(model).is_dir() and (info := read_lora_info(str(model))):
+            self._put_on_base_model(str(model), info)
+
+    def _put_on_base_model(self, adapter: str, info: LoraInfo) -> None:
+        """An adapter's folder stands for its base model with the adapter."""
+        self._model, commit = info.base_model
+        self._backend = self._backend or "hf"
+        if not (argument := _ADAPTER_ARGUMENTS.get(self._backend)):
+            raise CogbenchError(f"{adapter} is an adapter, which runs with --model {' or '.join(_ADAPTER_ARGUMENTS)}.")
+        if not commit:
+            raise CogbenchError(
+                f"{adapter} is an adapter for the local model {self._model}. Give that folder as the model, and "
+                f"{argument}={adapter} in `model_args`."
+            )
+        self.arguments = {"revision": commit, argument: adapter} | self.arguments
+
+    @cached_property
+    def adapter_info(self) -> LoraInfo | None:
+        """What the model's adapter has learnt, if `cogbench train` made it."""
+        given = arguments_of(self._model) if self._is_loaded else self.arguments
+        adapter = next((str(given[name]) for name in _ADAPTER_ARGUMENTS.values() if given.get(name)), None)
+        return read_lora_info(adapter, given.get("revision"))
 
     @cached_property
     def backend(self) -> str:

@@ -36,7 +36,7 @@ class Run:
     ) -> None:
         self.task, self.team, self._backend = task, Team.of(backend.lm), backend
         self._predictors, self._model = backend.predictors(task, settings), backend.record
-        first = self._predictors[0]
+        first, self._adapter = self._predictors[0], backend.adapter_info()
         counts = {situation: task.questionnaire.count(situation) for situation in sorted(situations)}
         self._batches = self.team.own_batches(counts, first.prompts_per_call, len(self._predictors))
         self._rendered: dict[int, list[Question]] = {}
@@ -88,7 +88,7 @@ class Run:
         # A batch's rows are as long as its own questions need, and an encoder's as long as all that it has learnt.
         points = self.task.survey.scale.size
         self.results = {i: replace(result, values=resized(result.values, points)) for i, result in gathered}
-        return to_predictions(self.task, self._model, first, self.results)
+        return to_predictions(self.task, self._model, first, self.results, self._adapter)
 
     def forget_stored_work(self) -> None:
         """Call this once the Predictions are safe. The work stays if the next run may be able to complete it."""

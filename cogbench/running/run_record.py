@@ -9,6 +9,7 @@ import numpy as np
 
 from cogbench import __version__
 from cogbench.files import json_hash
+from cogbench.finetune.lora_info import LoraInfo
 from cogbench.methods.method import Predictor
 from cogbench.predictions import NOISE_COLUMN, Predictions
 from cogbench.provenance import ModelRecord
@@ -29,7 +30,9 @@ def journal_key(task: Task, model: ModelRecord, predictor: Predictor, settings: 
     return json_hash([model.model_sha256, model.revision, predictor.settings_in_effect(), asking])
 
 
-def to_predictions(task: Task, model: ModelRecord, predictor: Predictor, results: Results) -> Predictions:
+def to_predictions(
+    task: Task, model: ModelRecord, predictor: Predictor, results: Results, adapter: LoraInfo | None
+) -> Predictions:
     spec, survey = task.spec, task.survey
     provenance = {
         "task": spec.task,
@@ -40,6 +43,7 @@ def to_predictions(task: Task, model: ModelRecord, predictor: Predictor, results
         "temperature": predictor.scoring_temperature,
         **predictor.settings_in_effect(),
         **predictor.findings(),
+        **(adapter.provenance(survey.situations["text"].iloc[list(results)]) if adapter else {}),
         **_merged(results.values()),
         "data_sha256": survey.fingerprint,
         "texts_sha256": survey.texts_fingerprint,

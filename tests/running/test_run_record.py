@@ -1,7 +1,7 @@
 """What a run records, against what may be published."""
 
 from cogbench import predict
-from cogbench.finetune.recipe import Recipe
+from cogbench.finetune.recipe import LoraRecipe, Recipe
 from cogbench.provenance import Provenance, TrainedRecipe
 
 from helpers.models import tiny_lm
@@ -11,7 +11,8 @@ def test_only_free_text_is_left_out_of_the_public_record():
     stored = predict("cogapp_sample_avgconf", tiny_lm(), limit=1, samples=2).provenance
     recorded = {name for name, value in stored.items() if value is not None}
     assert recorded - Provenance.model_validate(stored).to_dict().keys() <= {"description", "chat_template"}
-    assert Recipe.model_fields.keys() - TrainedRecipe.model_fields.keys() == {"description", "extends", "include"}
+    keys = Recipe.model_fields.keys() | LoraRecipe.model_fields.keys()
+    assert keys - TrainedRecipe.model_fields.keys() == {"description", "extends", "include"}
 
 
 def test_versions_hold_any_package_and_nothing_else():

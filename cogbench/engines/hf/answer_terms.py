@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import torch
 
-from cogbench.engines.hf.prefix_tree import Nodes
+from cogbench.engines.hf.prefix_tree import Nodes, PrefixTree
 from cogbench.engines.interface import Logprobs
 from cogbench.engines.queries import Query, TokenPath, stems
 
@@ -38,14 +38,27 @@ class AnswerTerms:
         self._columns = self._columns.to(logits.device)
         return logits.log_softmax(dim=1, dtype=torch.float32)[:, self._columns]
 
+    def nodes_in(self, tree: PrefixTree) -> tuple[Nodes, Nodes]:
+        """The nodes of the sequences' tree whose logits are needed, and each term's row among those."""
+        return np.unique(tree.tails[self.sequence, -1 - self.back], return_inverse=True)
+
+    def rows_in_tails(self, order: Sequence[int]) -> Nodes:
+        """Each term's row among those of each sequence's `tail`, with the sequences in this `order`."""
+        return (np.argsort(order)[self.sequence] + 1) * self.tail - 1 - self.back
+
+    def tensor_sums(self, found: torch.Tensor, row: Nodes) -> torch.Tensor:
+        """Shape (queries, paths). `found` is a result of `logprobs`, and `row` is each term's row in it."""
+        slots = torch.from_numpy(self._slot).to(found.device)
+        sums = found.new_zeros(int(self._slot.max()) + 1).index_add(0, slots, found[row, self._column])
+        return sums.view(self._queries, -1)
+
     def sums(self, found: Sequence[torch.Tensor], row: Nodes) -> Logprobs:
-        """`found` are results of `logprobs`, and `row` is each term's row among them."""
-        terms = torch.cat([*found]).cpu().numpy()[row, self._column]
-        return np.bincount(self._slot, terms).astype(float).reshape(self._queries, -1)
+        """As `tensor_sums`, for several results of `logprobs`."""
+        return self.tensor_sums(torch.cat([*found]).cpu().double(), row).numpy()
 
     def sums_of_tails(self, found: Sequence[torch.Tensor], order: Sequence[int]) -> Logprobs:
         """As `sums`, where `found` has the rows of each sequence's `tail`, with the sequences in this `order`."""
-        return self.sums(found, (np.argsort(order)[self.sequence] + 1) * self.tail - 1 - self.back)
+        return self.sums(found, self.rows_in_tails(order))
 
 
 @cache

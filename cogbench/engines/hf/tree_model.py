@@ -67,13 +67,18 @@ class TreeModel:
         self.tokens_per_pass = on_cpu if device.type == "cpu" else _LONG_PASS
 
     @contextmanager
+    def under_masks(self) -> Iterator[None]:
+        """Use attention that takes a tree's mask. Training needs no more than this."""
+        with internals.masked_attention(self.model, sparse_attention.NAME), sdpa_kernel(_ATTENTION_KERNELS):
+            yield
+
+    @contextmanager
     def running(self) -> Iterator[None]:
         with (
             torch.inference_mode(),
-            internals.masked_attention(self.model, sparse_attention.NAME),
+            self.under_masks(),
             internals.fused_norms(self._norms),
             hooks.fast_kernels(self.device, self._autocast),
-            sdpa_kernel(_ATTENTION_KERNELS),
             hooks.progress_by_layer(self.model),
         ):
             yield
@@ -86,16 +91,25 @@ class TreeModel:
         `visible` has shape (tokens, past and tokens).
         """
         past.positions = np.concatenate([past.positions, positions])
+        cache = {"use_cache": True, self._cache_argument: past.cache}
+        return self._logits(tokens, positions, self._masks(visible, positions, past.positions), rows, cache)
+
+    def read_whole(self, tree: PrefixTree, rows: Nodes) -> torch.Tensor:
+        """The logits after the nodes in `rows`, from one pass that keeps no cache."""
+        nodes = np.arange(len(tree))
+        masks = self._masks(tree.visible(nodes, nodes), tree.depths, tree.depths)
+        return self._logits(tree.tokens, tree.depths, masks, rows, {"use_cache": False})
+
+    def _logits(self, tokens: Nodes, positions: Nodes, masks: Any, rows: Nodes, cache: dict[str, Any]) -> torch.Tensor:
         wanted = self._tensor(rows)
         with hooks.only_at(self._last_parts if 0 < len(rows) < len(tokens) else [], wanted, len(tokens)):
             logits = self.model(
                 input_ids=self._tensor(tokens)[None],
                 position_ids=self._tensor(positions)[None],
-                attention_mask=self._masks(visible, positions, past.positions),
+                attention_mask=masks,
                 # Indexing by an array makes the CPU wait for the GPU. Only a model on several devices needs that.
                 logits_to_keep=rows if self._is_split else wanted,
-                use_cache=True,
-                **{self._cache_argument: past.cache},
+                **cache,
             ).logits[0]
         return logits if len(logits) == len(rows) else logits[rows]
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from cogbench.engines.hf.answer_terms import AnswerTerms
 from cogbench.engines.hf.hooks import float32_logits
 from cogbench.engines.hf.prefix_tree import PrefixTree
@@ -21,7 +19,7 @@ class TreeScorer:
     def __call__(self, queries: Sequence[Query]) -> Logprobs:
         terms = AnswerTerms(queries)
         tree = PrefixTree(terms.sequences, terms.tail)
-        nodes, row = np.unique(tree.tails[terms.sequence, -1 - terms.back], return_inverse=True)
+        nodes, row = terms.nodes_in(tree)
         walk, found = TreeWalk(self._model, tree), []
         with self._model.running(), float32_logits(self._model.model, terms.vocabulary):
             while walk.done < len(tree):
