@@ -34,6 +34,7 @@ _IN_THE_DARK = {
 _WIDTH, _GAP = 4.4, 0.05
 _STYLE: Any = {
     "font.size": 9,
+    # Nothing is bold or italic, since embedding a font is the slowest step in writing a PDF.
     "font.sans-serif": ["DejaVu Sans"],
     "text.parse_math": False,
     "svg.fonttype": "none",
@@ -95,7 +96,7 @@ class Figure:
         canvas = Canvas(figsize=(_WIDTH, self.height), layout="constrained")
         marks = self.draw(canvas.subplots())
         texts = [
-            canvas.text(0.01, 1, wrapped(self.title, 48), va="top", weight="bold"),
+            canvas.text(0.01, 1, wrapped(self.title, 46), va="top", size=10.5),
             canvas.text(0.01, 1, wrapped(self.source, 60), va="top", size=8, color=MUTED),
         ]
         # The space keeps Matplotlib from hiding a name that starts with an underscore.

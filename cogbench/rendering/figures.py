@@ -46,7 +46,7 @@ def dots(
     names, label = [wrapped(row, 22, 3) for row in values.index], wrapped(label, 36)
     # Marks with intervals stand one under the other, so that none hides another.
     offsets = (np.arange(len(looks)) - (len(looks) - 1) / 2) * 0.8 / max(len(looks), 1) * (margins is not None)
-    band = max(0.05 + _height(*names), 0.065 * len(looks) * (margins is not None))
+    band = max(0.05 + _height(*names), 0.08 * len(looks) * (margins is not None))
 
     def draw(axes: Axes) -> dict[str, Artist]:
         marks: dict[str, Artist] = {}
@@ -116,10 +116,10 @@ def histograms(name: str, title: str, rows: Sequence[tuple[str, list[Histogram]]
     label = wrapped(f"rating ({every[0].words})" if shared_words and every[0].words else "rating", 52)
     texts, panels, depth = [], [], 0.0
     for heading, own in rows:
-        heading, titles = wrapped(heading, 58, 4), [wrapped(one.title, 19, 3) for one in own]
+        heading, titles = wrapped(heading, 56, 4), [wrapped(one.title, 19, 3) for one in own]
         words = [wrapped(one.words * (not shared_words), 22) for one in own]
         floor = depth + _height(heading) + _height(*titles) + _BARS + 0.1
-        texts.append((0.03, depth, heading, {"va": "top", "size": 8.5, "style": "italic"}))
+        texts.append((0.03, depth, heading, {"va": "top", "size": 8, "color": MUTED}))
         for column, (above, below) in enumerate(zip(titles, words, strict=True)):
             texts.append((column + 0.5, floor - _BARS - 0.04, above, {"ha": "center", "va": "bottom", "size": 8}))
             texts.append((column + 0.5, floor + 0.17, below, {"ha": "center", "va": "top", "size": 7, "color": MUTED}))
@@ -128,7 +128,7 @@ def histograms(name: str, title: str, rows: Sequence[tuple[str, list[Histogram]]
 
     def draw(axes: Axes) -> dict[str, Artist]:
         for x, y, text, look in texts:
-            axes.text(x, y, text, **look)
+            axes.text(x, y, text, in_layout=False, **look)
         axes.set(xlim=(0, HISTOGRAMS_IN_A_ROW), ylim=(depth, 0), xticks=[], xlabel=label, ylabel="share of answers")
         axes.tick_params(length=0, labelsize=7.5)
         axes.spines[:].set_visible(False)
@@ -153,7 +153,7 @@ def _draw_histograms(axes: Axes, panels: list[tuple[int, float, pd.DataFrame]]) 
         axes.hlines(floors - _BARS * part, columns + 0.06, columns + 0.94, color=colour, linewidth=0.6, zorder=0)
     for point in range(len(ratings)) if len(ratings) <= 7 else (0, -1):
         for x, floor in zip(across[:, point], floors.flat, strict=True):
-            axes.text(x, floor + 0.03, str(ratings[point]), ha="center", va="top", size=7.5)
+            axes.text(x, floor + 0.03, str(ratings[point]), ha="center", va="top", size=7.5, in_layout=False)
     left, right, bottom, high = across - 0.42 * step, across + 0.42 * step, floors + 0 * across, depths(PEOPLE)
     corners = np.stack([left, bottom, left, high, right, high, right, bottom], axis=-1).reshape(-1, 4, 2)
     marks: dict[str, Artist] = {PEOPLE: axes.add_collection(PolyCollection([*corners], facecolor=BARS))}

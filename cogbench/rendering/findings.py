@@ -62,7 +62,7 @@ class Findings:
         if metric == "wasserstein":
             yield "No cell has two raters, which cramer needs, and wasserstein rewards being too sure."
         elif metric != "skill" and leader.scores[metric] < 0:
-            yield "That is below 0 only by chance: the noise of the small panels is subtracted, and 0 is perfect."
+            yield "0 is perfect. A score can fall below it because the noise of the small panels is subtracted."
         if not self._others:
             return
         # The leader was picked by these very scores, so the correction counts every pair that might have been tested.

@@ -6,7 +6,7 @@ from cogbench.rendering.result_table import ResultTable
 from cogbench.scoring.hard_labels import KAPPA, MEASURES
 from cogbench.scoring.metrics import metric_of
 
-_BELOW_ZERO = "The noise of a small panel is subtracted, so it can fall below 0 by chance, which is no better than 0."
+_BELOW_ZERO = "The noise of a small panel is subtracted, so it can fall below 0 by chance. Read that as 0."
 _NOTES = {"cramer": f"A CDF is the share of ratings at or below each point. {_BELOW_ZERO}", "brier": _BELOW_ZERO}
 _LABELS = "A system's label is its likeliest answer."
 _AVERAGES = "micro pools the dimensions' cells, and macro averages their scores."

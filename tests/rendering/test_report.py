@@ -73,7 +73,7 @@ def test_a_negative_cramer_is_explained(graded):
     task, runs = graded
     copied = replace(runs["good"], values=task.survey.counts.reshape(-1, 5) / 5)
     assert task.score(copied)["cramer"] < 0
-    assert "below 0 only by chance" in findings(task, {"copy": copied})
+    assert "can fall below it because the noise" in findings(task, {"copy": copied})
 
 
 @pytest.mark.parametrize("per_rater", [False, True])
