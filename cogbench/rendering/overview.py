@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from cogbench.errors import CogbenchError, listing
 from cogbench.publishing import ranking
 from cogbench.publishing.lineup import Lineup, column_for
 from cogbench.publishing.row_names import label
+from cogbench.publishing.systems import Track
 from cogbench.rendering.glossary import meanings
 from cogbench.rendering.headings import Heading, metric_heading
 from cogbench.rendering.result_table import ResultTable
@@ -28,6 +29,8 @@ from cogbench.scoring.summary import Evaluation
 from cogbench.scoring.uncertainty import SUFFIXES
 from cogbench.task import Task
 
+# A CSV has no track.
+_TRACKS = [*(track for track in get_args(Track) if track != "baseline"), None, "baseline"]
 # The columns of the paper's Table 2. Nine fit across a page only under short headings.
 _PAPER_COLUMNS = {"wasserstein": "Wass.", "mean_mae": "Mean MAE", "var_mae": "Var. MAE"}
 _PAPER_CAPTION = (
@@ -58,7 +61,8 @@ class Overview:
         self._robustness: list[Section] = []
         for variants in variant_groups(lineup.tasks):
             self._score(variants)
-        self._rows = [*self._systems.values(), *self._baselines.values(), *(self._reported() if reported else [])]
+        rows = [*self._systems.values(), *self._baselines.values(), *(self._reported() if reported else [])]
+        self._rows = sorted(rows, key=lambda row: _TRACKS.index(row.track))
 
     def sections(self) -> list[Section]:
         return [self._main(), *self._robustness, *self._as_in_the_paper(), self._each_metric()]

@@ -82,9 +82,12 @@ class ResultTable:
         return f"{table}\n{self.note}\n" if self.note else table
 
     def latex(self) -> str:
-        if self.prints_reported or "source" not in self.frame:
+        if not self.ranked or not {"system", "track", "source"} <= set(self.frame):
             return to_latex(self)
-        return to_latex(replace(self, frame=self.frame[self.frame["source"].isna()]))
+        frame = self.frame if self.prints_reported else self.frame[self.frame["source"].isna()]
+        sources = "; ".join(dict.fromkeys(one for own in frame["source"].dropna() for one in own.split("; ")))
+        caption = f"{self.caption} Reported rows are from {sources}." if sources else self.caption
+        return to_latex(replace(self, frame=frame.drop(columns="source"), caption=caption))
 
     def _lines(self) -> list[list[str]]:
         lines = [self.header, *([entry.text for entry in row] for row in self.rows)]

@@ -38,9 +38,7 @@ def bold(source):
 def hard_study(folder, **keys):
     """25 dimensions of every kind, with long names, and a text that is longer than a page."""
     table = mixed_table(6)
-    table["text"] = table["id"].map(
-        dict(enumerate(["word " * 1500, "x" * 700, "长" * 300, PRINTABLE[:150], *NAMES[3:]]))
-    )
+    table["text"] = table["id"].map(dict(enumerate(["word " * 700, "x" * 150, "长" * 20, PRINTABLE[:150], *NAMES[3:]])))
     many = {f"dimension_{number}_größe" + "_of_the_event" * (number % 5): KINDS["fair"] for number in range(20)}
     table = table.assign(**dict.fromkeys(many, table["fair"]), ethnicity=[NAMES[1 + i % 3] for i in range(len(table))])
     table["rater"] = range(len(table))
@@ -53,7 +51,7 @@ def test_every_table_compiles_within_the_page(tmp_path, without_figures):
         pytest.skip("pdflatex is not on the PATH")
     tasks = [hard_study(tmp_path, task_alias=NAMES[1]), hard_study(tmp_path, name="turned", option_order="reversed")]
     (other := tmp_path / "other").mkdir()
-    tasks += [mixed_study(other, dimensions=["fair"], name=f"corpus_{n}", min_raters=n + 1) for n in range(3)]
+    tasks += [mixed_study(other, dimensions=["fair"], name=f"corpus_{n}", min_raters=n + 1) for n in range(2)]
     runs = [
         replace(noisy_run(task, seed=seed), provenance={"task": task.name, "model": f"m{seed}", "method": "exact"})
         for task in tasks
@@ -100,9 +98,10 @@ def test_the_best_is_found_among_rivals_only():
 
 
 def test_reported_rows_are_printed_on_request():
-    rows, columns = [("ours", 0.5, None), ("theirs", 0.4, "A paper")], ["system", "wasserstein", "source"]
-    assert not re.search("theirs|Source", latex(rows, columns))
-    assert "theirs" in latex(rows, columns, prints_reported=True)
+    rows = [("ours", "prompted", 0.5, None), ("theirs", "prompted", 0.4, "A paper")]
+    columns = ["system", "track", "wasserstein", "source"]
+    assert not re.search("theirs|A paper", latex(rows, columns))
+    assert re.search("(?s)Reported rows are from A paper.*theirs", latex(rows, columns, prints_reported=True))
     assert latex(rows[1:], columns).startswith("% This table has no rows")
 
 

@@ -98,7 +98,9 @@ def _track_heading(track: str) -> str:
 
 
 def _caption(table: "ResultTable", columns: list[Column], about: list[Column], tracks: set[str]) -> str:
-    sentences = [table.title.rstrip(".") + ".", table.caption, _directions([column.heading for column in columns])]
+    sentences = [table.title.rstrip(".") + ".", table.caption]
+    if table.ranked:
+        sentences.append(_directions([column.heading for column in columns]))
     if table.note:
         sentences.append("± gives a 95% confidence interval.")
     if any(column.bold for column in columns):

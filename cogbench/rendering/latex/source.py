@@ -23,10 +23,9 @@ _ROUNDING = 1e-6
 
 @dataclass(frozen=True)
 class _Tabular:
-    """A panel's source. `height` is in lines."""
+    """A panel's rows as source. `height` is in lines."""
 
-    spacing: str
-    columns: str
+    panel: Panel
     head: list[str]
     body: list[str]
     height: float
@@ -64,19 +63,18 @@ def _with_same_number(piece: str) -> str:
 def _float(tabulars: list[_Tabular], caption: str) -> str:
     """The starred form spans both columns of a page that has two."""
     stacked = [
-        _joined(r"\par\medskip", one.spacing, rf"\begin{{tabular}}{one.columns}", *one.head, *one.body)
+        _joined(r"\par\medskip", _opening("tabular", one.panel), *one.head, *one.body)
         + _joined(r"\bottomrule", r"\end{tabular}")
         for one in tabulars
     ]
-    opening = _joined(r"\begin{table*}[tbp]", caption, r"\centering\footnotesize")
+    opening = _joined(r"\begin{table*}[tbp]\frenchspacing", caption, r"\centering\footnotesize")
     return opening + "".join(stacked) + _joined(r"\end{table*}")
 
 
 def _longtable(tabular: _Tabular, caption: str, continued: str) -> str:
     return _joined(
-        r"\begingroup\footnotesize\setlength{\LTcapwidth}{\linewidth}",
-        tabular.spacing,
-        rf"\begin{{longtable}}{tabular.columns}",
+        r"\begingroup\frenchspacing\footnotesize\setlength{\LTcapwidth}{\linewidth}",
+        _opening("longtable", tabular.panel),
         *(caption + r" \\", *tabular.head, r"\endfirsthead"),
         *(continued + r" \\", *tabular.head, r"\endhead"),
         *(r"\bottomrule", r"\endfoot"),
@@ -88,10 +86,8 @@ def _longtable(tabular: _Tabular, caption: str, continued: str) -> str:
 
 def _tabular(panel: Panel, groups: list[str]) -> _Tabular:
     head, body = [*_head(panel)], [*_body(panel, groups)]
-    columns = "".join(_alignment(panel, position) for position in range(len(panel.columns)))
     return _Tabular(
-        spacing=rf"\setlength{{\tabcolsep}}{{{panel.gap / 2:.2f}em}}",
-        columns=f"{{@{{}}{columns}@{{}}}}",
+        panel=panel,
         head=[source for source, _ in head],
         body=[source for source, _ in body],
         height=sum(height for _, height in head + body) + 1.5,
@@ -102,10 +98,17 @@ def _is_wrapped(panel: Panel, position: int) -> bool:
     return cells_width(panel.columns[position]) > panel.widths[position] + _ROUNDING
 
 
-def _alignment(panel: Panel, position: int) -> str:
-    if not _is_wrapped(panel, position):
-        return "r" if panel.columns[position].is_numeric else "l"
-    return rf">{{\raggedright\arraybackslash\hangindent={_INDENT}em}}p{{{panel.widths[position]:.2f}em}}"
+def _opening(environment: str, panel: Panel) -> str:
+    columns = ""
+    for position, (column, room) in enumerate(zip(panel.columns, panel.widths, strict=True)):
+        side = "r" if column.is_numeric else "l"
+        if _is_wrapped(panel, position):
+            columns += rf">{{\raggedright\arraybackslash\hangindent={_INDENT}em}}p{{{room:.2f}em}}"
+        else:
+            # Without widths, a longtable's columns line up only from the second run of LaTeX.
+            columns += f"W{{{side}}}{{{room + 0.01:.2f}em}}" if environment == "longtable" else side
+    spacing = rf"\setlength{{\tabcolsep}}{{{panel.gap / 2:.2f}em}}"
+    return f"{spacing}\n\\begin{{{environment}}}{{@{{}}{columns}@{{}}}}"
 
 
 def _head(panel: Panel) -> Iterator[tuple[str, float]]:
