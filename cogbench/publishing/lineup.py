@@ -31,6 +31,22 @@ class System:
             return False
         return is_same_model(self.record, other.record) is not False
 
+    def drop_trials(self) -> list[str]:
+        """An output folder often holds a first try with --limit. Returns the tasks that had one."""
+        whole = {task for task, run in self.runs if not run.partial}
+        trials = [task.name for task, run in self.runs if run.partial and task in whole]
+        self.runs = [(task, run) for task, run in self.runs if not (run.partial and task in whole)]
+        return list(dict.fromkeys(trials))
+
+    def check_one_run_each(self) -> None:
+        for task, count in Counter(task for task, _ in self.runs).items():
+            if count > 1:
+                problem = (
+                    f"There are {count} runs of {self.name} on {task.name}. Give only one of them, or the "
+                    "results_DATE.json of the lm-eval command whose runs you want:"
+                )
+                raise CogbenchError("\n  ".join([problem, *(run.source for own, run in self.runs if own is task)]))
+
 
 @dataclass(frozen=True)
 class Lineup:
@@ -68,7 +84,12 @@ def line_up(
     if without := [task.name for task in tasks if task not in shown]:
         notes.append(f"There is no run of {listing(without, 30)}.")
     # Every table has the baselines anyway.
-    return Lineup(shown, _systems([pair for pair in runs if not pair[1].provenance.get("baseline")], names), notes)
+    systems = _systems([pair for pair in runs if not pair[1].provenance.get("baseline")], names)
+    for system in systems:
+        if trials := system.drop_trials():
+            notes.append(f"Partial runs of {system.name} are left out where it has a whole one: {listing(trials, 30)}.")
+        system.check_one_run_each()
+    return Lineup(shown, systems, notes)
 
 
 def column_for(name: str, tasks: list[Task]) -> Task | None:
@@ -114,12 +135,6 @@ def _systems(runs: list[tuple[Task, Predictions]], names: Sequence[str]) -> list
         same.runs.append((task, run))
     systems = _renamed(systems, names) if names else systems
     _tell_apart(systems)
-    for system in systems:
-        for task, count in Counter(task for task, _ in system.runs).items():
-            if count > 1:
-                sources = [run.source for own, run in system.runs if own is task]
-                problem = f"There are {count} runs of {system.name} on {task.name}. Give only one of them:"
-                raise CogbenchError("\n  ".join([problem, *sources]))
     return systems
 
 

@@ -80,7 +80,8 @@ class Overview:
                 self._baselines[name].scores[task.name] = scores
             self._priors[task.name] = baselines[ids]["prior"]
 
-        metric, found, warnings = self._main_metric(variants[0]), {}, []
+        first = variants[0]
+        metric, found, warnings = self._main_metric(first), {}, []
         for system in self._lineup.systems:
             runs = {task: Evaluation(task.survey, run) for task in variants for own, run in system.runs if own is task}
             self._systems[system.name].scores |= {task.name: run.scores for task, run in runs.items()}
@@ -88,7 +89,7 @@ class Overview:
                 found[system.name] = robustness({self._titles[task.name]: run for task, run in runs.items()}, metric)
                 warnings += sampling_warning(system.name, [run.aligned.predictions for run in runs.values()])
         if metric and found:
-            self._robustness.append(robustness_section(variants[0], self._titles, metric, found, warnings))
+            self._robustness.append(robustness_section(first, self._titles[first.name], metric, found, warnings))
 
     def _situations(self, task: Task) -> tuple[str, ...]:
         """Those that the task's runs cover. A column compares systems, so they must all cover the same."""
@@ -196,7 +197,11 @@ class Overview:
             for task, scores in row.scores.items():
                 for note in caveats(dict(scores)):
                     tasks[row.name, note].append(self._titles[task])
-        return [f"{name}, on {listing(titles, 30)}: {note}" for (name, note), titles in tasks.items()]
+        notes = []
+        for (name, note), titles in tasks.items():
+            is_general = len(titles) == len(self._systems[name].scores)
+            notes.append(f"{name}: {note}" if is_general else f"{name}, on {listing(titles, 30)}: {note}")
+        return notes
 
 
 def _heading(key: str) -> Heading:

@@ -15,6 +15,7 @@ from cogbench.publishing.systems import provenance_of, public, track_of
 from cogbench.rendering.analyses import Part, analyses
 from cogbench.rendering.findings import Findings, ranked
 from cogbench.rendering.glossary import meanings
+from cogbench.rendering.headings import Heading
 from cogbench.rendering.html import render
 from cogbench.rendering.look_up import look_up, shown_situations
 from cogbench.rendering.option_words import part_in_words
@@ -104,7 +105,8 @@ class Report:
             return []
         frame = for_each(self.systems, lambda system: _estimates(system, names), "metric").dropna(subset="value")
         text = "The scores of each system's likeliest answers, without its probabilities."
-        table = ResultTable("labels", "Scores of the labels", frame, folded=True)
+        headings = {"value": Heading("Score", higher_is_better=True)}
+        table = ResultTable("labels", "Scores of the labels", frame, folded=True, headings=headings)
         return [] if frame.empty else [Section("Hard labels", text, tables=[table], terms=meanings(frame["metric"]))]
 
     def _provenance(self) -> Section:

@@ -70,6 +70,10 @@ class ResultTable:
         return self.headings.get(name) or (is_score and metric_heading(name)) or plain_heading(name)
 
     def exports(self) -> dict[str, bytes]:
+        return self._files
+
+    @cached_property
+    def _files(self) -> dict[str, bytes]:
         forms = {"csv": to_csv(self.frame.dropna(axis=1, how="all")), "md": self.markdown(), "tex": self.latex()}
         return {suffix: text.encode() for suffix, text in forms.items()}
 

@@ -1,6 +1,9 @@
 """The section of a report on how much each system depends on the way it is asked."""
 
+from collections import defaultdict
+
 import pandas as pd
+from markupsafe import Markup
 
 from cogbench.analysis.robustness import Robustness
 from cogbench.predictions import NOISE_COLUMN, Predictions
@@ -8,9 +11,14 @@ from cogbench.rendering import figures
 from cogbench.rendering.glossary import meanings
 from cogbench.rendering.headings import Heading, metric_heading
 from cogbench.rendering.result_table import ResultTable
-from cogbench.rendering.sections import Section
+from cogbench.rendering.sections import Section, side_by_side
 from cogbench.task import Task
 
+_TEXT = (
+    "These runs ask the same questions in other words, or show the options in another order. A system that "
+    "understands the questions gives the same predictions in all of them. If two systems differ by less than "
+    "their own spread, another prompt could rank them the other way."
+)
 _TERMS = {
     "lowest, highest, mean, sd": "The range, the mean and the standard deviation of a system's scores over its runs.",
     "moved": (
@@ -19,6 +27,8 @@ _TERMS = {
     ),
     "average": "The score of one system whose prediction for each cell is the mean of the runs' predictions.",
     "change": "The run's score minus the first run's. Its interval is paired.",
+}
+_TERMS_OF_ONE_SCALE = {
     "mean_moved": "How far a predicted mean rating lies from that of the first run, in points of the scale.",
     "correlation": (
         "Pearson's r of the predicted mean ratings with those of the first run, within dimensions. On a reversed "
@@ -26,74 +36,40 @@ _TERMS = {
     ),
 }
 _MOVED = "Moved is the share of probability that goes to other answers than in the first run."
+_OF_ONE_SCALE = "Mean moved is in points of the scale, and Corr. is the correlation of the predicted means."
 
 
 def robustness_section(
-    task: Task, titles: dict[str, str], metric: str, systems: dict[str, Robustness], warnings: list[str]
+    task: Task, corpus: str, metric: str, systems: dict[str, Robustness], warnings: list[str]
 ) -> Section:
-    """`task` is the first of the variants, and `titles` says what tasks are called."""
-    corpus, score, name = titles[task.name], metric_heading(metric), f"robustness_{task.name}"
-    assert score
-    total = len(task.survey.situations)
-    partial = {system: one.situations for system, one in systems.items() if one.situations < total}
-    covered = [
-        f"Only {count:,} of {total:,} situations"
-        + ("." if [*partial.values()].count(count) == len(systems) else f" for {', '.join(own)}.")
-        for count in dict.fromkeys(partial.values())
-        if (own := [system for system in partial if partial[system] == count])
-    ]
+    """`task` is the first of the variants, and `corpus` is what it is called."""
+    name, title, one_scale = f"robustness_{task.name}", f"Robustness on {corpus}", task.survey.is_one_scale
+    score, covered = metric_heading(metric) or Heading(metric), _coverage(task, systems)
     summary = ResultTable(
         name,
-        f"Robustness on {corpus}",
+        title,
         pd.DataFrame([{"system": system, **one.summary} for system, one in systems.items()]),
-        headings={
-            **{
-                key: Heading(key.capitalize(), score.higher_is_better, score.title)
-                for key in ("lowest", "highest", "mean")
-            },
-            "sd": Heading("SD", False, score.title),
-            "moved": Heading("Moved", False),
-            "average": Heading(f"{score.title} of the average", score.higher_is_better),
-        },
+        headings=_summary_headings(score),
         caption=" ".join(["Each run asks the same questions in another way.", _MOVED, *covered]),
     )
-    rows = [
+    runs = pd.DataFrame(
         {"system": system, "run": run, **own} for system, one in systems.items() for run, own in one.variants.items()
-    ]
-    frame = pd.DataFrame(rows).astype({"score": float})
+    )
+    runs = runs.astype({"score": float}).rename(columns=lambda column: column.replace("score", metric))
     each_run = ResultTable(
         f"{name}_runs",
         f"Each run on {corpus}",
-        frame.rename(columns=lambda column: column.replace("score", metric)),
+        runs,
         headings={"correlation": Heading("Corr.")},
-        caption=" ".join(
-            [
-                f"Change is from the first run. {_MOVED}",
-                "Mean moved is in points of the scale, and Corr. is that of the predicted means."
-                * ("mean_moved" in frame),
-                *covered,
-            ]
-        ),
+        caption=" ".join(["Change is from the first run.", _MOVED, _OF_ONE_SCALE * one_scale, *covered]),
     )
-    scores = pd.DataFrame(
-        {system: own.set_index("run")["score"] for system, own in frame.groupby("system", sort=False)}
-    )
-    better = "higher" if score.higher_is_better else "lower"
-    return Section(
-        f"Robustness on {corpus}",
-        "These runs ask the same questions in other words, or show the options in another order. A system that "
-        "understands the questions gives the same predictions in all of them. If two systems differ by less than "
-        "their own spread, another prompt could rank them the other way.",
-        [
-            figures.dots(
-                name, f"{metric} by run", scores.reindex(frame["run"].unique()), f"{metric}: {better} is better"
-            )
-        ],
-        [summary, each_run],
-        [*covered, *warnings],
-        meanings([metric])
-        | {key: text for key, text in _TERMS.items() if key in frame or key[:4] not in ("mean", "corr")},
-    )
+    scores = side_by_side(runs, "run", metric).loc[runs["run"].unique()]
+    label = f"{metric} ({'higher' if score.higher_is_better else 'lower'} is better)"
+    figure = figures.dots(name, f"{metric} by run", scores, label)
+    terms = meanings([metric]) | _TERMS | (_TERMS_OF_ONE_SCALE if one_scale else {})
+    findings = Markup().join(Markup("<p>{}</p>").format(_finding(*pair, metric)) for pair in systems.items())
+    section = Section(title, _TEXT, [figure], [summary, each_run], [*covered, *warnings], terms, findings)
+    return section.about(task.name)
 
 
 def sampling_warning(system: str, runs: list[Predictions]) -> list[str]:
@@ -108,3 +84,34 @@ def sampling_warning(system: str, runs: list[Predictions]) -> list[str]:
             "too poor. Give each task its own `generation_kwargs.seed`."
         )
     return [warning]
+
+
+def _finding(system: str, found: Robustness, metric: str) -> str:
+    summary = found.summary
+    if summary["average"] is None:
+        return f"{system} has no {metric} on these situations."
+    return (
+        f"Over {summary['runs']} ways of asking, the {metric} of {system} runs from {summary['lowest']:z.3f} to "
+        f"{summary['highest']:z.3f}. Another way moves {summary['moved']:.0%} of a prediction's probability to other "
+        f"answers. The average of the predictions scores {summary['average']:z.3f}."
+    )
+
+
+def _summary_headings(score: Heading) -> dict[str, Heading]:
+    of_scores = {key: Heading(key.capitalize(), score.higher_is_better) for key in ("lowest", "highest", "mean")}
+    of_scores["sd"] = Heading("SD", higher_is_better=False)
+    return {key: heading._replace(above=score.title) for key, heading in of_scores.items()} | {
+        "moved": Heading("Moved", higher_is_better=False),
+        "average": Heading(f"{score.title} of the average", score.higher_is_better),
+    }
+
+
+def _coverage(task: Task, systems: dict[str, Robustness]) -> list[str]:
+    total, by_count = len(task.survey.situations), defaultdict(list)
+    for system, one in systems.items():
+        by_count[one.situations].append(system)
+    return [
+        f"Only {count:,} of {total:,} situations" + f" for {'; '.join(names)}" * (len(by_count) > 1) + "."
+        for count, names in by_count.items()
+        if count < total
+    ]

@@ -40,9 +40,11 @@ class Section:
         return replace(self, figures=signed)
 
     def of_part(self, part: str, words: str) -> Self:
-        """With the part's name in the names of its files, and its `words` in its title and on its figures."""
+        """With the part's name in the names of its files, and its `words` in its title, figures and captions."""
         drawn = [replace(one, name=f"{one.name}_{part}") for one in self.figures]
-        tables = [replace(one, name=f"{one.name}_{part}") for one in self.tables]
+        tables = [
+            replace(one, name=f"{one.name}_{part}", caption=f"{one.caption} Options: {words}.") for one in self.tables
+        ]
         return replace(self, title=f"{self.title} ({words})", figures=drawn, tables=tables).about(words)
 
     def exports(self) -> dict[str, bytes]:

@@ -36,22 +36,27 @@ def bold(source):
 
 
 def hard_study(folder, **keys):
-    """25 dimensions of every kind, with long names, and a text that is longer than a page."""
+    """A scale with 21 dimensions, choices and yes or no, with long names, and a text that is longer than a page."""
     table = mixed_table(6)
     table["text"] = table["id"].map(dict(enumerate(["word " * 700, "x" * 150, "长" * 20, PRINTABLE[:150], *NAMES[3:]])))
+    kinds = {name: KINDS[name] for name in ("fair", "emotion", "blame")}
     many = {f"dimension_{number}_größe" + "_of_the_event" * (number % 5): KINDS["fair"] for number in range(20)}
     table = table.assign(**dict.fromkeys(many, table["fair"]), ethnicity=[NAMES[1 + i % 3] for i in range(len(table))])
     table["rater"] = range(len(table))
     columns = {"id": "id", "text": "text", "rater": "rater", "profile": ["ethnicity"]}
-    return mixed_study(folder, table, KINDS | many, columns=columns, **keys)
+    return mixed_study(folder, table, kinds | many, columns=columns, **keys)
 
 
 def test_every_table_compiles_within_the_page(tmp_path, without_figures):
     if not shutil.which("pdflatex"):
         pytest.skip("pdflatex is not on the PATH")
-    tasks = [hard_study(tmp_path, task_alias=NAMES[1]), hard_study(tmp_path, name="turned", option_order="reversed")]
     (other := tmp_path / "other").mkdir()
-    tasks += [mixed_study(other, dimensions=["fair"], name=f"corpus_{n}", min_raters=n + 1) for n in range(2)]
+    small = {"table": mixed_table(4), "dimensions": ["fair"]}
+    tasks = [
+        hard_study(tmp_path, task_alias=NAMES[1]),
+        mixed_study(other, name="plain", task_alias=NAMES[3], **small),
+        mixed_study(other, name="turned", option_order="reversed", **small),
+    ]
     runs = [
         replace(noisy_run(task, seed=seed), provenance={"task": task.name, "model": f"m{seed}", "method": "exact"})
         for task in tasks

@@ -45,6 +45,7 @@ def test_a_group_and_a_folder_give_systems_by_corpora(tasks, tmp_path, cli):
         "a3": run_of(choices, "org/a", 3),
         "b1": run_of(plain, "b", 4),
         "b2": run_of(plain, "b", 5, task="plain_sampled", method="sampled"),
+        "b3": run_of(plain, "b", 6).about(["s1"]),
         "c": run_of(plain, "c", task="elsewhere"),
     }
     for name, run in runs.items():
@@ -62,6 +63,7 @@ def test_a_group_and_a_folder_give_systems_by_corpora(tasks, tmp_path, cli):
     assert table.loc["b", ["turned: cramer", "choices: brier"]].isna().all()
     page = (tmp_path / "report.html").read_text()
     assert "other tasks are left out: elsewhere" in page and "There is no run of cogapp_sample" in page
+    assert "Partial runs of b are left out" in page
 
     first, second = runs["a1"], runs["a2"]
     scores = [plain.score(run)["cramer"] for run in (first, second)]

@@ -29,7 +29,7 @@ def dimensions(part: Part) -> list[Section]:
             _ends("best_and_worst", f"Each system's best and worst dimensions by {distance}", frame, distance)
         )
         if part.is_scale and distance != "wasserstein":
-            title = f"The same by wasserstein, which Tables 5, A6 and A7 of {PAPER} rank by"
+            title = f"The best and worst dimensions by wasserstein, as in Tables 5, A6 and A7 of {PAPER}"
             tables.append(_ends("best_and_worst_wasserstein", title, frame, "wasserstein"))
             terms |= meanings(["wasserstein"])
     return [Section("Dimensions", text, drawn, tables, terms=terms)]

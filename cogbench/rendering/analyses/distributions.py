@@ -40,7 +40,7 @@ def moments(part: Part) -> list[Section]:
         )
     else:
         frame = frame.drop(columns="variance")
-    return [Section(title, text, drawn, [ResultTable("moments", "The figures' numbers", frame, folded=True)])]
+    return [Section(title, text, drawn, [ResultTable("moments", f"{title} by dimension", frame, folded=True)])]
 
 
 def distributions(part: Part) -> list[Section]:

@@ -73,5 +73,5 @@ def _variances(part: Part, kind: str, members: pd.DataFrame) -> Section:
         f"{groups.FEWEST_RATERS} are pooled. Compare {'Figures 2 and 3' if kind == 'ethnicity' else 'Figure A3'} of "
         f"{PAPER}."
     )
-    table = ResultTable(kind, f"Group sizes and variances by {kind}", frame, folded=True)
+    table = ResultTable(kind, f"Group sizes and variances by {kind}", frame, folded=True, ranked=False)
     return Section(f"Variance by {kind}", text, drawn, [table])

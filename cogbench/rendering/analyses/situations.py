@@ -40,8 +40,8 @@ def worst_situations(part: Part) -> list[Section]:
         if part.is_scale:
             drawn.append(figures.histograms(f"{WORST}_{number}", f"Worst situations of {name}", rows))
     text = f"Each system's situations with the highest mean {distance}, each with its worst dimensions."
-    title = "The situations, and the commonest answers on the worst dimension of each"
-    table = ResultTable(WORST, title, pd.DataFrame(listed), folded=bool(drawn))
+    title = "Each system's worst situations, and the commonest answers on the worst dimension of each"
+    table = ResultTable(WORST, title, pd.DataFrame(listed), folded=bool(drawn), ranked=False)
     return [Section("Worst situations", text, drawn, [table], terms=meanings([distance]))]
 
 

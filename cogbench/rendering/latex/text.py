@@ -12,13 +12,16 @@ UNKNOWN_DEFINITION = rf"\providecommand{{{UNKNOWN}}}[2]{{[U+#1]}}"
 _LONGEST_WORD = 12.0
 _WIDEST_LETTER = 1.03
 
+# With room for the kerns that move some letters apart.
 _BY_WIDTH = {
     0.28: "il.,:;'`![]|",
-    0.34: " -fj",
-    0.40: "rst()I",
+    0.34: " -",
+    0.40: "fjrst()I",
     0.45: "cez",
-    0.50: '0123456789ago?*/\\{}$^~"_',
-    0.56: "bdhknpquvxyJS",
+    0.50: '0123456789ag?*/\\{}$^~"_',
+    0.53: "o",
+    0.56: "dhknquvxyJS",
+    0.59: "bp",
     0.69: "EFLPZ",
     0.79: "wABCDGHKNOQRTUVXY&@+=<>±",
     0.92: "mM%#",
