@@ -5,6 +5,7 @@ know each level and miss it by +0.3 and by -0.3, so they are equally good.
 """
 
 import argparse
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -62,17 +63,17 @@ class Study:
         ]
         return survey, [Predictions(survey.scale, rows.to_frame(False), one, temperature=None) for one in systems]
 
-    def truth(self, situations: int) -> dict[str, float]:
+    def truth(self, situations: int, checked: Sequence[str] = CHECKED) -> dict[str, float]:
         """The first system's scores on many situations with fresh raters."""
         survey, systems = replace(self, situations=situations, pool=None).draw(np.random.default_rng(0))
-        found = estimates(evaluated(replace(survey, named_raters=False), systems[0]))
+        found = estimates(evaluated(replace(survey, named_raters=False), systems[0], checked))
         return {name: one.value for name, one in found.items() if one.value is not None}
 
 
-def evaluated(survey: Survey, predictions: Predictions) -> Evaluation:
+def evaluated(survey: Survey, predictions: Predictions, checked: Sequence[str] = CHECKED) -> Evaluation:
     """Without the metrics that are not checked, which would take most of the time."""
     system = Evaluation(survey, predictions)
-    system.metrics = {name: system.metrics[name] for name in CHECKED if name in system.metrics}
+    system.metrics = {name: system.metrics[name] for name in checked if name in system.metrics}
     return system
 
 

@@ -15,19 +15,27 @@ from cogbench.text_tables import figure
 
 def closing_words(task: Task, run: Predictions, scores: Scores, path: Path) -> str:
     prior = task.score(task.baseline("prior").about(set(run.rows["item_id"])))
+    main = main_metric(task.survey)
     lines = [
         f"{name} is {figure(scores[name])}, and {METRICS[name].better} is better. "
         f"The baseline `prior`, which ignores the text, has {figure(prior[name])}."
         for name in HEADLINE
-        if METRICS[name].is_cell_mean
-        and None not in (prior[name], scores[name])
-        and main_metric(task.survey) != "skill"
+        if METRICS[name].is_cell_mean and None not in (prior[name], scores[name]) and main != "skill"
     ]
     if not lines and scores["skill"] is not None:
         lines += [f"skill is {figure(scores['skill'])}, where 0 is ignoring the text and 1 is perfect."]
+    lines = [*scores.worth_in_words(), *lines]
+    if (remaining := scores.get(f"{main}_remaining")) is not None:
+        lines += [_signal_in_words(main, remaining, prior[main])]
     lines += ["In the table, ± is one standard error.", *caveats(scores)]
-    if task.spec.method == "exact" and main_metric(task.survey) != "brier" and scores["situations"] < FOLDS:
+    if task.spec.method == "exact" and main != "brier" and scores["situations"] < FOLDS:
         lines += [f"The _tuned figures are blank, because tuning needs {FOLDS} situations."]
     name = task.name if builtin_files().get(task.name) == task.path else str(task.path)
     lines += [f"The Predictions are in {path}", f"Next: {shlex.join(['cogbench', 'report', name, str(path)])}"]
     return "\n  ".join([f"{task.name}:", *lines])
+
+
+def _signal_in_words(metric: str, remaining: float, prior: float) -> str:
+    if round(remaining, 4) >= round(prior, 4):
+        return f"The predictions show no signal: recalibration would bring {metric} no lower than the prior's."
+    return f"Recalibration could bring {metric} to about {figure(remaining)}, and without signal to {figure(prior)}."

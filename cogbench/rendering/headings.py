@@ -10,11 +10,15 @@ _METRIC_WORDS = {"cramer": "Cramér", "mae": "MAE", "var": "variance", "tuned": 
 
 
 class Heading(NamedTuple):
-    """`higher_is_better` is None for a column that is no score. Neighbours with the same `above` share that heading."""
+    """`higher_is_better` is None for a column that is no score. Neighbours with the same `above` share that heading.
+
+    A column that is `lopsided` shows both ends of each interval, in place of a ±.
+    """
 
     title: str
     higher_is_better: bool | None = None
     above: str = ""
+    lopsided: bool = False
 
 
 def plain_heading(name: str) -> Heading:
@@ -30,7 +34,7 @@ def metric_heading(key: str) -> Heading | None:
     title = _sentence([_METRIC_WORDS.get(word, word) for word in metric.name.split("_")])
     if part := key.removeprefix(metric.name).replace("_", " ").strip():
         title += " ({})".format(re.sub(r"(?<=\d)to(?=-?\d)", " to ", part))
-    return Heading(title, metric.higher_is_better)
+    return Heading(title, metric.higher_is_better, lopsided=metric.reciprocal)
 
 
 def _sentence(words: list[str]) -> str:

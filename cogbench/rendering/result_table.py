@@ -12,9 +12,11 @@ import pandas as pd
 
 from cogbench.rendering.headings import Heading, metric_heading, plain_heading
 from cogbench.rendering.latex.source import to_latex
+from cogbench.scoring import reciprocals
 from cogbench.scoring.metrics import METRICS
 from cogbench.scoring.uncertainty import SUFFIXES, margin
 from cogbench.tables.writing import to_csv
+from cogbench.text_tables import span
 
 
 @dataclass(frozen=True)
@@ -57,12 +59,16 @@ class ResultTable:
     @cached_property
     def rows(self) -> list[list[Entry]]:
         records = self.frame.to_dict("records")
-        return [[_entry(record, name) for name in self.header] for record in records]
+        lopsided = {name: self.heading(name).lopsided for name in self.header}
+        return [[_entry(record, name, lopsided=lopsided[name]) for name in self.header] for record in records]
 
     @property
     def note(self) -> str:
-        has_interval = any(entry.number is not None and "±" in entry.text for row in self.rows for entry in row)
-        return "± gives a 95% interval." * has_interval
+        """What the marks in the figures mean."""
+        figures = "".join(entry.text for row in self.rows for entry in row if entry.number is not None)
+        if "(" in figures:
+            return f"{'± and brackets' if '±' in figures else 'Brackets'} give 95% intervals."
+        return "± gives a 95% interval." * ("±" in figures)
 
     def heading(self, name: str) -> Heading:
         # A user's dimension may be called skill_level, but then it has no standard error.
@@ -98,7 +104,7 @@ class ResultTable:
         return [[" ".join(text.split()) for text in line] for line in lines]
 
 
-def _entry(record: dict[Any, Any], name: str) -> Entry:
+def _entry(record: dict[Any, Any], name: str, *, lopsided: bool) -> Entry:
     value, error = record[name], record.get(f"{name}_stderr", nan)
     if isinstance(value, str):
         return Entry(value)
@@ -108,4 +114,7 @@ def _entry(record: dict[Any, Any], name: str) -> Entry:
         return Entry(f"{value:,}", float(value))
     if pd.isna(error):
         return Entry(f"{value:z.3f}", value)
-    return Entry(f"{value:z.3f} ± {margin(error, record.get(f'{name}_df', inf)):.3f}", value)
+    half = margin(error, record.get(f"{name}_df", inf))
+    if lopsided:
+        return Entry(f"{value:.2f} ({span(*reciprocals.interval(value, half), digits=2)})", value)
+    return Entry(f"{value:z.3f} ± {half:.3f}", value)

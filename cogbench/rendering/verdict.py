@@ -6,7 +6,7 @@ import pandas as pd
 
 from cogbench.scoring.caveats import what_errors_count
 from cogbench.scoring.metrics import metric_of
-from cogbench.text_tables import figure, text_table
+from cogbench.text_tables import figure, p_value, text_table
 
 
 class Comparison(dict[str, Any]):
@@ -18,8 +18,7 @@ class Comparison(dict[str, Any]):
         test = self["overall"][metric]
         better = "B" if (test["difference"] > 0) == _higher_is_better(metric) else "A"
         finding = f"{better} is better" if test["significant"] else "No difference is shown"
-        chance = "p < 0.0001" if test["p"] is not None and test["p"] < 1e-4 else f"p = {figure(test['p'])}"
-        return f"{finding} in {metric} ({chance})."
+        return f"{finding} in {metric} ({p_value(test['p'])})."
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each test."""
@@ -42,7 +41,8 @@ class Comparison(dict[str, Any]):
             "and blind to shared raters.\n"
             + text_table(["dimension", "p"], ([name, figure(p)] for name, p in self["paper_t_test"].items()))
         )
-        return "\n\n".join([*paragraphs, papers_test] if self["paper_t_test"] else paragraphs)
+        paragraphs += [papers_test] * bool(self["paper_t_test"])
+        return "\n\n".join([*paragraphs, repr(self["by"])] if "by" in self else paragraphs)
 
 
 def _higher_is_better(key: str) -> bool:

@@ -1,7 +1,7 @@
 """What a metric is measured on: each cell's panel of raters, and the changed panels that its error needs."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, wraps
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,8 @@ class Panels:
         size: how many raters each has.
         system: the system's predictions, by cell.
         ordered: whether the options have an order.
+        worst_score: the largest proper score. Dividing by it keeps a long scale from outweighing a short one.
+        kept: the values of the functions that are `measured_once`.
     """
 
     def __init__(self, survey: Survey, system: CellScores, design: Design | None = None) -> None:
@@ -34,6 +36,8 @@ class Panels:
         self.profiles = aligned.ratings is not None
         self._varied = design is not None and len(design.cell) > 0
         self.ordered = survey.is_ordered
+        self.worst_score = survey.scale.size - 1 if self.ordered else 1
+        self.kept: dict[Callable[[Panels], Floats], Floats] = {}
         self._steps = (0, 1, -1) if self._varied else (0,)
         # For each panel that lacks a rating, its cell and that rating; and for each rating, its panel among those.
         self._left = point = self._panel_without = cells[:0]
@@ -120,3 +124,15 @@ class Panels:
     def _without(self, totals: Floats | Ints, own: Floats | NDArray[np.bool_]) -> Floats | Ints:
         """Subtract each left-out rating from its cell's totals. A cell's only rater stays, so no panel is empty."""
         return totals.take(self._left, axis=0) - own * (self._sizes[self._left, None] > 1)
+
+
+def measured_once(function: Callable[[Panels], Floats]) -> Callable[[Panels], Floats]:
+    """For what several metrics build on. They must not change the array."""
+
+    @wraps(function)
+    def remembered(panels: Panels) -> Floats:
+        if function not in panels.kept:
+            panels.kept[function] = function(panels)
+        return panels.kept[function]
+
+    return remembered

@@ -5,9 +5,9 @@ from typing import Any
 import pandas as pd
 
 from cogbench.scoring.caveats import caveats, what_errors_count
-from cogbench.scoring.metrics import metric_of
-from cogbench.scoring.uncertainty import SUFFIXES, margin
-from cogbench.text_tables import figure, text_table
+from cogbench.scoring.metrics import interval_of, is_lopsided, metric_of
+from cogbench.scoring.uncertainty import SUFFIXES
+from cogbench.text_tables import figure, span, text_table
 
 
 class Scores(dict[str, Any]):
@@ -21,33 +21,45 @@ class Scores(dict[str, Any]):
     def to_frame(self) -> pd.DataFrame:
         """A row for each metric: its value, its standard error, and the ends of its 95% interval."""
         names = [name for name, value in self.items() if value is not None and f"{name}_stderr" in self]
-        frame = pd.DataFrame(
-            [(self[name], self[f"{name}_stderr"], self._margin(name)) for name in names],
+        return pd.DataFrame(
+            [(self[name], self[f"{name}_stderr"], *(self.interval(name) or (None, None))) for name in names],
             index=pd.Index(names, name="metric"),
-            columns=["value", "stderr", "margin"],
+            columns=["value", "stderr", "low", "high"],
             dtype=float,
         )
-        half = frame.pop("margin")
-        return frame.assign(low=frame["value"] - half, high=frame["value"] + half)
+
+    def interval(self, name: str) -> tuple[float, float] | None:
+        """The ends of a metric's 95% interval. That of `worth_raters` is lopsided, and may end at infinity."""
+        error = self[f"{name}_stderr"]
+        return None if error is None else interval_of(name, self[name], error, self[f"{name}_df"])
+
+    def worth_in_words(self) -> list[str]:
+        """A sentence, or none if no cell has two raters."""
+        if (worth := self["worth_raters"]) is None:
+            has_panels = any(name.startswith(("cramer", "brier")) for name in self.metrics)
+            return ["worth_raters is undefined: on these cells, the system is perfect within the noise."] * has_panels
+        within = f" (95% interval: {span(*ends, digits=1)})" if (ends := self.interval("worth_raters")) else ""
+        return [f"The system is worth about {worth:.1f} readers{within}. A fresh panel of that size is as accurate."]
 
     def __repr__(self) -> str:
         hidden = {name + suffix for name in self for suffix in SUFFIXES[1:]} | {"texts_seen_in_training"}
-        shown = [name for name, value in self.items() if value is not None and not isinstance(value, bool)]
+        shown = [name for name, value in self.items() if value is not None and not isinstance(value, bool | dict)]
         header = ["metric", "value", "95% interval", "stderr", "better"]
         if self["raters"]:
             header.append("stderr for these raters")
         table = text_table(header, (self._row(name)[: len(header)] for name in shown if name not in hidden))
-        return "\n".join([table, f"The errors count {what_errors_count(self)}.", *caveats(self)])
+        lines = [table, *self.worth_in_words(), f"The errors count {what_errors_count(self)}.", *caveats(self)]
+        return "\n".join([*lines, "", repr(self["by"])] if "by" in self else lines)
 
     def _row(self, name: str) -> list[str]:
         row = [name, figure(self[name])]
         if f"{name}_stderr" in self:
-            half = self._margin(name)
-            row += ["n/a" if half is None else f"± {figure(half)}", figure(self[f"{name}_stderr"])]
+            row += [self._interval_text(name), figure(self[f"{name}_stderr"])]
             row += [metric.better if (metric := metric_of(name)) else "higher"]
             row += [figure(self[f"{name}_stderr_fixed_raters"])]
         return row
 
-    def _margin(self, name: str) -> float | None:
-        error = self[f"{name}_stderr"]
-        return None if error is None else margin(error, self[f"{name}_df"])
+    def _interval_text(self, name: str) -> str:
+        if (ends := self.interval(name)) is None:
+            return "n/a"
+        return span(*ends) if is_lopsided(name) else f"± {figure(ends[1] - self[name])}"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cogbench.arrays import Floats
+from cogbench.arrays import Floats, Ints
 from cogbench.errors import CogbenchError
 from cogbench.predictions import Predictions
 from cogbench.scoring.alignment import align
@@ -60,7 +60,7 @@ class Evaluation:
 
     @cached_property
     def measured(self) -> dict[str, tuple[Floats, Floats]]:
-        """Each metric's `per_cell` and `divisor`, on the design's panels."""
+        """Each metric's `per_cell` and `second`, on the design's panels."""
         if len(self.survey.parts) > 1:
             return self._measured_by_parts()
         # The tuned metrics are fewer, so measuring them first keeps the peak of memory lower.
@@ -75,9 +75,14 @@ class Evaluation:
         """Each metric over all the cells, or over those that a mask selects."""
         design, panels = self.design.within(cells)
         return {
-            name: design.estimate(*design.ratio(top[panels], bottom[panels]), raters=self.metrics[name].counts_raters)
-            for name, (top, bottom) in self.measured.items()
+            name: design.estimate(*self.figure(name, design, panels), raters=metric.counts_raters)
+            for name, metric in self.metrics.items()
         }
+
+    def figure(self, name: str, design: Design, panels: Ints | slice) -> tuple[float, Floats]:
+        """A metric's score and the terms of its error, on the part of the design that `Design.within` gives."""
+        per_cell, second = self.measured[name]
+        return self.metrics[name].combined(design, per_cell[panels], second[panels])
 
     @cached_property
     def scores(self) -> Scores:
@@ -104,16 +109,16 @@ class Evaluation:
         cells = CellScores(self.aligned, self._temperatures[self.aligned.situation % FOLDS]) if tuned else self.cells
         panels, ones = Panels(self.survey, cells, self.design), np.broadcast_to(1.0, len(self.design.panel_cell))
         metrics = {name: one for name, one in self.metrics.items() if one.tuned == tuned}
-        divisors = {name: panels.measure(one.divisor) for name, one in metrics.items() if one.divisor}
+        seconds = {name: panels.measure(one.second) for name, one in metrics.items() if one.second}
         return {
-            name: (panels.measure(one.per_cell, one.fewest_raters), divisors.get(name, ones))
+            name: (panels.measure(one.per_cell, one.fewest_raters), seconds.get(name, ones))
             for name, one in metrics.items()
         }
 
     def _measured_by_parts(self) -> dict[str, tuple[Floats, Floats]]:
         """Each part's values at its own panels. A metric is NaN at those of the parts that it does not cover."""
         ones = np.broadcast_to(1.0, len(self.design.panel_cell))
-        measured = {key: (ones * np.nan, ones.copy() if one.divisor else ones) for key, one in self.metrics.items()}
+        measured = {key: (ones * np.nan, ones.copy() if one.second else ones) for key, one in self.metrics.items()}
         for name, part in self.parts.items():
             _, panels = self.design.within(self._cells_of(name))
             for metric in part.metrics.values():

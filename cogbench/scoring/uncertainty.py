@@ -48,9 +48,17 @@ def by_situation(value: float, variance: float, situations: int) -> Estimate:
     return Estimate(float(value), float(variance**0.5), situations - 1.0, float(variance**0.5))
 
 
-def with_raters(fixed: Estimate, influence: Any, rater: Ints, curvature: float = 0) -> Estimate:
-    """Add the raters' part to an error that counts situations. `influence` and `rater` have an entry per response."""
-    loads = np.bincount(rater).astype(float)
+def effective_df(loads: Floats) -> float:
+    """A unit's part in a variance grows with the square of its load, so a few busy raters count as few."""
+    return max(1.0, float((loads**2).sum() ** 2 / (loads**4).sum() - 1))
+
+
+def with_raters(fixed: Estimate, influence: Any, rater: Ints, curvature: float = 0, loads: Any = None) -> Estimate:
+    """Add the raters' part to an error that counts situations.
+
+    `influence` and `rater` have an entry per response. So has `loads`, if some responses weigh more than others.
+    """
+    loads = np.bincount(rater, loads).astype(float)
     raters = np.count_nonzero(loads)
     if fixed.stderr is None or fixed.df is None or raters < 2:
         return fixed
@@ -60,8 +68,7 @@ def with_raters(fixed: Estimate, influence: Any, rater: Ints, curvature: float =
     # The error by situation already holds what fresh raters would add.
     shared = (max(0, by_rater - alone) ** 0.5 + curvature) ** 2
     variance = fixed.stderr**2 + shared
-    # A rater's part in the variance grows with the square of their load, so a few busy ones count as few.
-    rater_df = np.clip((loads**2).sum() ** 2 / (loads**4).sum() - 1, 1, fixed.df)
+    rater_df = min(effective_df(loads), fixed.df)
     # Banerjee's rule. Satterthwaite's is too sure where two or three raters happen to look alike.
     share = min(1, (min(by_rater, alone) + shared) / variance)
     quantile = np.sqrt(share * margin(1, rater_df) ** 2 + (1 - share) * margin(1, fixed.df) ** 2)

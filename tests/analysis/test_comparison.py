@@ -112,6 +112,6 @@ def test_without_skill_one_dimension_does_not_decide_for_a_mixed_task(tmp_path, 
     cli("new-task", "own", "--data", studies / "qualtrics_wide.csv", "--texts", studies / "vignettes.csv")
     survey = load_task("own.yaml").survey
     systems = baseline(survey, "uniform"), baseline(survey, "prior")
-    with pytest.raises(CogbenchError, match=r"skill has no value.* --metric: brier, cramer_1to7"):
+    with pytest.raises(CogbenchError, match=r"skill has no value.* --metric: brier, .*cramer_1to7"):
         compare(survey, *systems)
     assert compare(survey, *systems, "brier")["metric"] == "brier"

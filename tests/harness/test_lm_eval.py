@@ -45,7 +45,7 @@ def test_the_stock_command(tmp_path, tiny_folder):
         cells[5]: cells[6:10] for line in done.stdout.splitlines() if len(cells := line.replace(" ", "").split("|")) > 9
     }
     assert {rows[name][0] for name in SHOWN} == {"↓"}
-    assert rows["skill"][0] == rows["valid_rate"][0] == "↑"
+    assert {rows[name][0] for name in ("skill", "worth_raters", "mean_correlation", "valid_rate")} == {"↑"}
 
     (results,) = (json.loads(path.read_text()) for path in tmp_path.glob("out/*/results_*.json"))
     (stored,) = tmp_path.glob("out/*/predictions_cogapp_sample_*.parquet")
@@ -57,7 +57,9 @@ def test_the_stock_command(tmp_path, tiny_folder):
     assert "kappa" not in table.partition("|study")[0] and "do_sample=True" not in done.stderr
     task = load_task("cogapp_sample")
     prior = task.score(task.baseline("prior").about(task.survey.situations.index[:6]))
-    line = closing.partition("cogapp_sample:\n")[2].splitlines()[0]
+    lead, line, *_ = closing.partition("cogapp_sample:\n")[2].splitlines()
+    assert f"worth about {scores['worth_raters']:.1f} readers" in lead
+    assert ("show no signal" in closing) == (scores["cramer_remaining"] >= prior["cramer"])
     assert f"is {scores['cramer']:.4f}" in line and f"has {prior['cramer']:.4f}" in line
     assert "skill is negative" in closing and "valid_rate" in closing and "partial run, on 6 situations" in closing
     assert f"Next: cogbench report cogapp_sample {stored.relative_to(tmp_path)}" in closing

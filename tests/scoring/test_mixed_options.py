@@ -39,7 +39,7 @@ def test_brier_is_its_definition(points, seed, per_rater):
     scores = score(survey, predictions_for(survey, np.concatenate(own), per_rater))
     expected = np.mean([*map(over_pairs, own[:3], panels)])
     assert scores["brier"] == pytest.approx(expected)
-    assert set(scores.metrics) - {"skill", "profile_gain"} == {"brier"}
+    assert set(scores.metrics) - {"skill", "worth_raters", "profile_gain"} == {"brier"}
     assert scores["wasserstein_direct"] is scores["var_correlation"] is scores["tuned_temperature"] is None
     prior = np.bincount(np.concatenate(panels), minlength=points) / 13
     ignoring = np.mean([over_pairs(prior, panel) for panel in panels[:3]])
@@ -97,8 +97,8 @@ def test_each_scale_scores_as_a_task_of_its_own_and_skill_pools_them(tmp_path, p
         )
         pairs = run.rows.merge(known, how="left")["situation"].notna() if per_rater else np.ones(len(run.rows))
         own = alone.score(run.take(np.flatnonzero(pairs)))
-        for key in set(own.metrics) - {"skill"}:
-            in_task = key if key == "brier" else f"{key}_{name}"
+        for key in set(own.metrics) - {"skill", "worth_raters", "mean_correlation"}:
+            in_task = key if key.startswith("brier") else f"{key}_{name}"
             assert [scores[in_task + end] for end in SUFFIXES] == pytest.approx([own[key + end] for end in SUFFIXES])
         main, worst = ("cramer", part.scale.size - 1) if part.is_ordered else ("brier", 1)
         cells = (part.counts.sum(axis=2) > 1).sum()

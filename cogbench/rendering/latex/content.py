@@ -102,7 +102,7 @@ def _caption(table: "ResultTable", columns: list[Column], about: list[Column], t
     if table.ranked:
         sentences.append(_directions([column.heading for column in columns]))
     if table.note:
-        sentences.append("± gives a 95% confidence interval.")
+        sentences.append(table.note.replace("95%", "95% confidence"))
     if any(column.bold for column in columns):
         best = "the best in each column"
         if about:

@@ -169,9 +169,9 @@ def _paragraphs(text: str, room: float) -> list[tuple[str, int]]:
 def _cell(column: Column, row: int) -> str:
     if not column.is_numeric:
         return escaped(column.cells[row])
-    value, _, margin = column.cells[row].partition(" ± ")
+    value, space, interval = column.cells[row].partition(" ")
     value = escaped(value).replace("-", "$-$") or "--"
-    return (rf"\textbf{{{value}}}" if row in column.bold else value) + rf"\,$\pm$\,{margin}" * bool(margin)
+    return (rf"\textbf{{{value}}}" if row in column.bold else value) + (space + interval).replace(" ± ", r"\,$\pm$\,")
 
 
 def _stack(text: str, room: float, alignment: str) -> str:

@@ -2,11 +2,13 @@
 
 from importlib import import_module
 
+from cogbench.scoring import reciprocals
 from cogbench.scoring.metrics.metric import Metric, RunKind
+from cogbench.scoring.uncertainty import margin
 from cogbench.survey import Survey
 
 # Metrics are shown in this order.
-_MODULES = ("cramer", "skill", "paper", "profile_gain", "valid_rate")
+_MODULES = ("cramer", "skill", "worth", "paper", "mean_correlation", "recalibration", "profile_gain", "valid_rate")
 
 METRICS: dict[str, Metric] = {
     metric.name: metric for module in _MODULES for metric in import_module(f"{__name__}.{module}").METRICS
@@ -28,6 +30,18 @@ def metrics_for(run: RunKind) -> dict[str, Metric]:
 def metric_of(key: str) -> Metric | None:
     """The metric that a key of `metrics_for` belongs to."""
     return METRICS.get(max((name for name in METRICS if f"{key}_".startswith(f"{name}_")), key=len, default=""))
+
+
+def is_lopsided(key: str) -> bool:
+    """Whether a score's interval reaches further up than down, so that no ± can give it."""
+    metric = metric_of(key)
+    return bool(metric and metric.reciprocal)
+
+
+def interval_of(key: str, value: float, stderr: float, df: float) -> tuple[float, float]:
+    """The ends of a score's 95% interval. If it `is_lopsided`, the upper one may be infinite."""
+    half = margin(stderr, df)
+    return reciprocals.interval(value, half) if is_lopsided(key) else (value - half, value + half)
 
 
 def main_metric(survey: Survey) -> str:

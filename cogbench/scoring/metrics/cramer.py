@@ -8,9 +8,10 @@ import numpy as np
 from cogbench.arrays import Floats, Ints
 from cogbench.predictions import NOISE_COLUMN
 from cogbench.scoring.metrics.metric import Metric
-from cogbench.scoring.panels import Panels
+from cogbench.scoring.panels import Panels, measured_once
 
 
+@measured_once
 def proper_score(panels: Panels) -> Floats:
     shares = panels.shares
     if panels.profiles:
@@ -18,20 +19,29 @@ def proper_score(panels: Panels) -> Floats:
         squared = panels.mean(lambda own, rating: shares(own) - shares(rating)) ** 2
         spread = panels.mean(lambda own, rating: (shares(own) - shares(rating)) ** 2) - squared
         return panels.total(squared) - panels.total(spread) / np.maximum(panels.size - 1, 1)
+    return _distance_to_raters(panels.predicted, panels) - model_noise(panels)[panels.cell]
+
+
+@measured_once
+def priors_score(panels: Panels) -> Floats:
+    return _distance_to_raters(panels.prior, panels)
+
+
+def model_noise(panels: Panels) -> Floats:
+    """Per cell of a run without profiles: the part of the squared distance that is due to having only a few replies."""
     system = panels.system
-    model_noise = _sampling_noise(panels, system.probabilities, system.samples) * (system.samples > 1)
-    model_noise += np.asarray(system.aligned.predictions.rows.get(NOISE_COLUMN, 0))
-    return distance_to_raters(panels.predicted, panels) - model_noise[panels.cell]
+    of_samples = sampling_noise(panels, system.probabilities, system.samples) * (system.samples > 1)
+    return of_samples + np.asarray(system.aligned.predictions.rows.get(NOISE_COLUMN, 0))
 
 
-def distance_to_raters(predicted: Floats, panels: Panels) -> Floats:
+def _distance_to_raters(predicted: Floats, panels: Panels) -> Floats:
     """The squared distance between the shares, less the part that is due to having only a few raters."""
-    noise, gaps = _sampling_noise(panels, panels.human, panels.size), panels.shares(predicted)
+    noise, gaps = sampling_noise(panels, panels.human, panels.size), panels.shares(predicted)
     gaps -= panels.shares(panels.human)  # In place, because these are the largest arrays in scoring.
     return panels.total(np.square(gaps, out=gaps)) - noise
 
 
-def _sampling_noise(panels: Panels, weights: Floats | Ints, size: Floats | Ints) -> Floats:
+def sampling_noise(panels: Panels, weights: Floats | Ints, size: Floats | Ints) -> Floats:
     """An unbiased estimate of the squared distance from a sample's shares to its population's."""
     shares = panels.shares(weights)
     return panels.total(shares * (1 - shares)) / np.maximum(size - 1, 1)
