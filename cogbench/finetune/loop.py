@@ -18,7 +18,6 @@ from cogbench.engines.out_of_memory import with_less_memory
 from cogbench.finetune.inference import validation_scores
 from cogbench.finetune.network import saving_to
 from cogbench.finetune.recipe import CommonRecipe
-from cogbench.finetune.splits import Example
 from cogbench.internals.torch import cpu_has_bfloat16
 from cogbench.internals.transformers import TrainerHooks, use_at_most_one_gpu
 
@@ -81,12 +80,13 @@ class RatingTrainer(TrainerHooks, Trainer, ABC):
         network: has a `recipe`, a `shape` and `use_less_memory`. Given a pass and its `share` of the batch, it returns
             the pass's "loss".
         train: whatever `passes` takes batches of.
+        validation: `Example`s, which `distributions` predicts.
         folder: for the checkpoints.
         mixed_precision: whether to compute in half precision where that is faster.
     """
 
     def __init__(
-        self, network: Any, train: list[Any], validation: list[Example], folder: Path, seed: int, mixed_precision: bool
+        self, network: Any, train: list[Any], validation: list[Any], folder: Path, seed: int, mixed_precision: bool
     ) -> None:
         self.network = network
         super().__init__(
@@ -103,7 +103,7 @@ class RatingTrainer(TrainerHooks, Trainer, ABC):
         """The network's arguments for each pass. They include the `counts` of its ratings."""
 
     @abstractmethod
-    def distributions(self, examples: list[Example]) -> Floats:
+    def distributions(self, examples: list[Any]) -> Floats:
         """What the network predicts, with the shape (examples, dimensions, points)."""
 
     def learning_rate_of(self, weight_name: str) -> float:

@@ -26,7 +26,7 @@ def asked_examples(splits: Splits, spec: TaskSpec) -> tuple[list[AskedExample], 
     positions = {name: position for position, name in enumerate(survey.dimension_names)}
     used = survey.situations.index.isin({one.item_id for one in (*splits.train, *splits.validation)})
     questions: dict[tuple[str, str | None], dict[int, Question]] = {}
-    for situation in used.nonzero()[0]:
+    for situation in used.nonzero()[0].tolist():
         for question in questionnaire.about(situation):
             questions.setdefault((question.item_id, question.rater), {})[positions[question.dimension]] = question
 

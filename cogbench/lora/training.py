@@ -36,7 +36,7 @@ class LoraTrainer(RatingTrainer):
     def passes(self, batch: list[AskedExample]) -> list[dict[str, Any]]:
         return self.network.passes(batch)
 
-    def distributions(self, examples: list[Any]) -> Floats:
+    def distributions(self, examples: list[AskedExample]) -> Floats:
         return self.network.distributions(examples)
 
     def training_step(self, model: Any, inputs: dict[str, Any], *_: Any) -> torch.Tensor:
