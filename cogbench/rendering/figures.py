@@ -14,7 +14,7 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from cogbench.arrays import Floats
 from cogbench.rendering.canvas import BARS, COLOURS, INK, LINE, MUTED, PAPER, SHADE, Figure, wrapped
@@ -63,7 +63,7 @@ def dots(
         axes.set(xlabel=label, ylim=(len(rows) - 0.5, -0.5))
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         if percent:
-            axes.xaxis.set_major_formatter(PercentFormatter(1))
+            axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:z.4g}%")
         axes.tick_params(axis="y", length=0)
         axes.spines["left"].set_visible(False)
         axes.grid(axis="x")
@@ -114,7 +114,7 @@ def histograms(name: str, title: str, rows: Sequence[tuple[str, list[Histogram]]
     every = [one for _, own in rows for one in own]
     shared_words = {one.words for one in every} == {every[0].words}
     label = wrapped(f"rating ({every[0].words})" if shared_words and every[0].words else "rating", 52)
-    texts, panels, depth = [], [], 0.0
+    texts, panels, depth, columns = [], [], 0.0, max(len(own) for _, own in rows)
     for heading, own in rows:
         heading, titles = wrapped(heading, 56, 4), [wrapped(one.title, 19, 3) for one in own]
         words = [wrapped(one.words * (not shared_words), 22) for one in own]
@@ -129,7 +129,7 @@ def histograms(name: str, title: str, rows: Sequence[tuple[str, list[Histogram]]
     def draw(axes: Axes) -> dict[str, Artist]:
         for x, y, text, look in texts:
             axes.text(x, y, text, in_layout=False, **look)
-        axes.set(xlim=(0, HISTOGRAMS_IN_A_ROW), ylim=(depth, 0), xticks=[], xlabel=label, ylabel="share of answers")
+        axes.set(xlim=(0, columns), ylim=(depth, 0), xticks=[], xlabel=label, ylabel="share of answers")
         axes.tick_params(length=0, labelsize=7.5)
         axes.spines[:].set_visible(False)
         return _draw_histograms(axes, panels)

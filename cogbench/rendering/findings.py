@@ -1,7 +1,6 @@
 """The sentences that open a report. Each "better", "worse", "too high" and "too low" rests on a test."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from math import comb
 from typing import NamedTuple
 
@@ -15,6 +14,9 @@ from cogbench.rendering.analyses import Part
 from cogbench.scoring.metrics import METRICS, main_metric
 from cogbench.scoring.summary import Evaluation
 from cogbench.scoring.uncertainty import LEVEL, ROUNDING_NOISE, margin
+
+# More systems than this are counted, where that leaves no doubt which they are.
+_MOST_NAMES = 2
 
 
 def ranking_metric(systems: dict[str, Evaluation]) -> str | None:
@@ -43,7 +45,7 @@ class Findings:
         return [name for name in (self._metric, *distances) if name]
 
     def paragraphs(self) -> list[Markup]:
-        topics = [self._worth(), self._ranking(), self._against_prior(), chain(self._best_and_worst(), self._bias())]
+        topics = [self._worth(), self._ranking(), self._against_prior(), self._dimensions()]
         return [paragraph for topic in topics if (paragraph := Markup(" ").join(topic))]
 
     def _worth(self) -> Iterator[str]:
@@ -68,10 +70,12 @@ class Findings:
         # The leader was picked by these very scores, so the correction counts every pair that might have been tested.
         level = LEVEL / comb(len(self._systems), 2)
         chances = {name: paired_test(leader, self._systems[name], metric)["p"] for name in self._others}
-        if beaten := [name for name, p in chances.items() if p is not None and p < level]:
-            yield Markup("It is better than {}.").format(_named(beaten))
+        beaten = [name for name, p in chances.items() if p is not None and p < level]
         if close := [name for name in self._others if name not in beaten]:
             yield Markup("These ratings cannot tell it from {}.").format(_named(close, "or"))
+        if beaten:
+            rest = _named(beaten) if len(beaten) <= _MOST_NAMES else f"the other {len(beaten)} systems"
+            yield Markup("It is better than {}.").format(rest)
         records = [one.aligned.predictions.provenance for one in self._systems.values()]
         if len(tracks := dict.fromkeys(track_of(made) for made in records if made)) > 1:
             yield f"The systems are on different tracks ({', '.join(tracks)}), so they have not seen the same data."
@@ -86,19 +90,25 @@ class Findings:
             gains = test["significant"] and (test["difference"] > 0) == METRICS[metric].higher_is_better
             verdicts[better if gains else worse if test["significant"] else unclear].append(name)
         baseline = "the baseline that ignores the text (prior)"
-        for verdict, names in verdicts.items():
-            if names:
-                yield Markup("{} {} {} {}.").format(_named(names), "are" if names[1:] else "is", verdict, baseline)
-                baseline = "that baseline"
+        # The largest group comes last, so that it need not be named.
+        groups = sorted((one for one in verdicts.items() if one[1]), key=lambda one: max(len(one[1]), _MOST_NAMES))
+        for verdict, names in groups:
+            subject: str = _named(names)
+            if len(names) > _MOST_NAMES and verdict == groups[-1][0]:
+                subject = f"{'The other' if groups[1:] else 'All'} {len(names)} systems"
+            yield Markup("{} {} {} {}.").format(subject, "are" if names[1:] else "is", verdict, baseline)
+            baseline = "that baseline"
 
-    def _best_and_worst(self) -> Iterator[str]:
-        """Only on one set of options, since scores on different scales cannot be put in one order."""
-        part, *others = self._parts
+    def _dimensions(self) -> Iterator[str]:
+        (part, *others), subject = self._parts, _bold(self._leader)
+        # Scores on different scales cannot be put in one order.
         if not others and part.distance and (own := part.leaders_scores[part.distance]).nunique() > 1:
             sentence = Markup("{} has its lowest {} on {}, and its highest on {}.")
-            yield sentence.format(_bold(self._leader), part.distance, own.idxmin(), own.idxmax())
+            yield sentence.format(subject, part.distance, own.idxmin(), own.idxmax())
+            subject = Markup("It")
+        yield from self._bias(subject)
 
-    def _bias(self) -> Iterator[str]:
+    def _bias(self, subject: Markup) -> Iterator[str]:
         biases = {
             str(name): _Bias(part, *row)
             for part in self._parts
@@ -109,10 +119,10 @@ class Findings:
         if biased := [name for name, test in tests.items() if test["significant"]]:
             most = max(biased, key=lambda name: biases[name].share_of_scale)
             count = f"{len(biased)} of {counted(len(biases), 'dimension')}"
-            sentence = Markup("{} rates too high or too low on {}. The largest bias is on {}: {}.")
-            yield sentence.format(_bold(self._leader), count, most, biases[most].in_words())
+            sentence = Markup("{} is shown to rate too high or too low on {}. Of these, the largest bias is on {}: {}.")
+            yield sentence.format(subject, count, most, biases[most].in_words())
         elif biases:
-            yield Markup("{} is not shown to rate too high or too low on any dimension.").format(_bold(self._leader))
+            yield Markup("{} is not shown to rate too high or too low on any dimension.").format(subject)
 
 
 class _Bias(NamedTuple):

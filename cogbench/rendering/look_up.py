@@ -47,13 +47,9 @@ def look_up(systems: dict[str, Evaluation], situations: pd.DataFrame) -> Section
         "situations": records,
         "systems": [{"worstFirst": _worst_first(one), "failed": _failed_cells(one)} for one in systems.values()],
     }
-    text = "Each table gives the share of every answer, in percent, from the people and from each system."
+    text = "Each table gives the share of every answer, from the people and from each system."
     if any(one.aligned.predictions.per_rater for one in systems.values()):
         text += " A system that was told who is rating is averaged over the situation's raters."
-    if "text" in situations:
-        text += " The page holds the corpus's texts. To share it without them, write it with --no-texts."
-    else:
-        text += " The texts are left out of this page."
     html = render("look_up.html", data=data, systems=[*systems], has_texts="text" in situations)
     return Section("Look up a situation", text, html=Markup(html))
 

@@ -5,7 +5,7 @@ from cogbench.survey import Survey
 
 
 def option_names(survey: Survey, position: int) -> list[str]:
-    """Such as "Yes" or "anger". On a longer scale the number comes first: "4" or "5 Extremely"."""
+    """Such as "Yes" or "anger". On a longer scale the number comes first: "4" or "5: Extremely"."""
     dimension, words = survey.dimensions[position], _words(survey, position)
     if not dimension.ordered or (len(words) == 2 and all(words.values())):
         return [*words.values()]
@@ -13,8 +13,8 @@ def option_names(survey: Survey, position: int) -> list[str]:
 
 
 def scale_in_words(survey: Survey, position: int) -> str:
-    """Such as "1 = Not at all, 5 = Extremely"."""
-    return ", ".join(f"{number} = {word}" for number, word in _words(survey, position).items() if word)
+    """Such as "1: Not at all, 5: Extremely"."""
+    return ", ".join(f"{number}: {word}" for number, word in _words(survey, position).items() if word)
 
 
 def shared_names(part: Survey) -> list[str] | None:

@@ -1,6 +1,7 @@
 """A report on one task: its findings, the scores, the look-up, each scale's analyses, and how the runs were made."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -25,9 +26,12 @@ from cogbench.rendering.sections import Section, for_each
 from cogbench.scoring.baselines import BASELINES
 from cogbench.scoring.caveats import NEGATIVE_SKILL, caveats, what_errors_count
 from cogbench.scoring.hard_labels import label_metrics
+from cogbench.scoring.metrics import HEADLINE, metric_of
 from cogbench.scoring.summary import Evaluation
 from cogbench.scoring.uncertainty import SUFFIXES
 from cogbench.task import Task
+
+_MAIN_METRICS = (*HEADLINE, "mean_correlation", "profile_gain")
 
 
 class Report:
@@ -54,7 +58,13 @@ class Report:
             own, words = analyses(part), part_in_words(part.survey)
             sections += [section.of_part(name, words) for section in own] if len(self.task.survey.parts) > 1 else own
         sections.append(self._provenance())
-        return [section.about(self.task.name) for section in sections]
+        return [section.about(", ".join(filter(None, [self.task.name, self._only]))) for section in sections]
+
+    @property
+    def _only(self) -> str:
+        """What partial runs cover."""
+        scores, total = self.first.scores, counted(len(self.task.survey.situations), "situation")
+        return f"only {scores['situations']:,} of {total}" if scores["partial"] else ""
 
     def _part(self, name: str) -> Part:
         systems = {system: whole.parts[name] for system, whole in self.systems.items()}
@@ -72,14 +82,12 @@ class Report:
             for note in caveats(system.scores):
                 concerned[note].append(name)
         concerned.pop(NEGATIVE_SKILL, None)
-        return [
-            note if len(names) == len(self.systems) == 1 else f"{'; '.join(names)}: {note}"
-            for note, names in concerned.items()
-        ]
+        of_the_task = set(caveats(self.baselines["prior"].scores))
+        return [note if note in of_the_task else f"{'; '.join(names)}: {note}" for note, names in concerned.items()]
 
     def _scores(self) -> Section:
         task, rows = self.task, []
-        for name, system in [*self.systems.items(), *self.baselines.items()]:
+        for name, system in [*((name, self.systems[name]) for name in ranked(self.systems)), *self.baselines.items()]:
             made = system.aligned.predictions.provenance
             about = {"track": track_of(made) if made else None, "method": made.get("method"), "measured": True}
             about |= remarks_on(provenance_of(system.aligned.predictions), task.spec)
@@ -90,15 +98,18 @@ class Report:
             "gives the shares of all the task's answers."
         )
         papers = [row for row in reported() if board_of(row["task"]) == board_of(task.name)]
-        if self.first.scores["partial"]:
-            covered = f"{self.first.scores['situations']:,} of {counted(len(task.survey.situations), 'situation')}"
-            text += f" The scores cover only {covered}{', so the published figures are left out' * bool(papers)}."
-        elif papers:
-            rows += papers
+        if self._only:
+            text += f" The scores cover {self._only}{', so the published figures are left out' * bool(papers)}."
+            papers = []
+        if papers:
             text += " Reported rows are a paper's figures, each in the column that it can be compared with."
         if len(task.survey.parts) > 1:
             text += " A metric whose name ends in a scale, such as 1to7, covers that scale's dimensions."
-        return Section("Scores", text, tables=[score_table("scores", "Every system's scores", rows)])
+        keys = dict.fromkeys(key for system in self.systems.values() for key in system.scores.metrics)
+        main = tuple(key for key in keys if (metric := metric_of(key)) and metric.name in _MAIN_METRICS)
+        every = score_table("scores", "Every metric" + ", beside the published figures" * bool(papers), rows + papers)
+        tables = [score_table("main_scores", "The main scores", rows, main), replace(every, folded=True)]
+        return Section("Scores", text, tables=tables if main else [every])
 
     def _hard_labels(self) -> list[Section]:
         if not (names := [*label_metrics(self.task.survey)]):

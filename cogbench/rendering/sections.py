@@ -20,6 +20,7 @@ class Section:
     Attributes:
         terms: the meanings of names in the figures. A table's metrics are defined under it without being listed here.
         html: anything else to show, after the text.
+        part: the options that it is about, in a task that has several sets.
     """
 
     title: str
@@ -29,6 +30,11 @@ class Section:
     warnings: list[str] = field(default_factory=list)
     terms: dict[str, str] = field(default_factory=dict)
     html: Markup = field(default_factory=Markup)
+    part: str = ""
+
+    @property
+    def heading(self) -> str:
+        return f"{self.title} ({self.part})" if self.part else self.title
 
     def terms_of(self, table: ResultTable) -> dict[str, str]:
         """The meanings that this table needs, besides the section's `terms`."""
@@ -40,12 +46,12 @@ class Section:
         return replace(self, figures=signed)
 
     def of_part(self, part: str, words: str) -> Self:
-        """With the part's name in the names of its files, and its `words` in its title, figures and captions."""
+        """With the part's name in the names of its files, and its `words` in its heading, figures and captions."""
         drawn = [replace(one, name=f"{one.name}_{part}") for one in self.figures]
         tables = [
             replace(one, name=f"{one.name}_{part}", caption=f"{one.caption} Options: {words}.") for one in self.tables
         ]
-        return replace(self, title=f"{self.title} ({words})", figures=drawn, tables=tables).about(words)
+        return replace(self, part=words, figures=drawn, tables=tables).about(words)
 
     def exports(self) -> dict[str, bytes]:
         items: list[Figure | ResultTable] = [*self.figures, *self.tables]

@@ -37,7 +37,7 @@ def graded(tmp_path_factory):
 
 
 def sections_of(task, runs, **options):
-    return {section.title: section for section in Report(task, runs, **options).sections()}
+    return {section.heading: section for section in Report(task, runs, **options).sections()}
 
 
 def findings(task, runs):
@@ -54,9 +54,12 @@ def test_only_a_paired_test_calls_a_system_better(graded):
     assert not cogbench.compare(task, runs["good"], runs["twin"])["overall"]["cramer"]["significant"]
     said = findings(task, {name: runs[name] for name in ("bad", second, best)})
     assert f"{best} has the lowest cramer, {task.score(runs[best])['cramer']:.3f} ±" in said
-    assert f"It is better than bad. These ratings cannot tell it from {second}." in said
+    assert f"These ratings cannot tell it from {second}. It is better than bad." in said
     assert f"{best} and {second} are better than the baseline that ignores the text" in said
     assert "bad is worse than that baseline" in said
+    said = findings(task, {"good": runs["good"], **dict.fromkeys("abc", runs["bad"])})
+    assert "It is better than the other 3 systems" in said
+    assert "The other 3 systems are worse than that baseline" in said
 
 
 def test_the_findings_name_the_largest_bias_and_the_worst_dimension(graded):

@@ -12,7 +12,7 @@ from cogbench.rendering.option_words import option_names, scale_in_words, shared
 from cogbench.rendering.result_table import ResultTable
 from cogbench.rendering.sections import Section, for_each, side_by_side, stacked
 
-_ROWS_IN_A_FIGURE = 3
+_ROWS_IN_A_FIGURE = 4
 
 T = TypeVar("T")
 
@@ -24,8 +24,9 @@ def moments(part: Part) -> list[Section]:
     frame = for_each(part.systems, breakdowns.moments_by_dimension, "dimension", **{PEOPLE: people})
     means, variances = (side_by_side(frame, "dimension", key).loc[part.ranked_dimensions] for key in people)
     if part.is_scale:
-        names = shared_names(part.survey) or part.survey.scale.ratings
-        title, drawn = "Mean", [figures.dots("mean", "Mean rating", means, f"from {names[0]} to {names[-1]}")]
+        names, scale = shared_names(part.survey), part.survey.scale
+        label = f"mean rating ({names[0]}, {names[-1]})" if names else f"mean rating, from {scale}"
+        title, drawn = "Mean", [figures.dots("mean", "Mean rating", means, label)]
         text = "The mean rating of a situation, averaged over situations."
     else:
         title, shares = f"Share of {part.upper_option}", means - part.survey.scale.low

@@ -25,7 +25,7 @@ def temperature(part: Part) -> list[Section]:
         f"its likeliest answer. Compare Table A5 of {PAPER}."
     )
     if len(tunable) < len(part.systems):
-        text += " Baselines, and systems whose replies were sampled, have no such curve."
+        text += " The systems that are missing here cannot be given another temperature after their run."
     table = ResultTable("temperature", "Scores by temperature", frame, folded=True)
     return [Section("Temperature", text, drawn, [table], terms=meanings(frame.columns))]
 

@@ -58,7 +58,7 @@ function card(number, position, shares) {
   const notes = failed.map(source => ` ${source.letter} lacks a valid reply, which counts as uniform.`).join("");
   const panel = ` (${raters || "no"}\u00a0rater${raters === 1 ? "" : "s"})`;
   return element("article", {},
-    element("p", {}, element("b", {}, dimension.name), " ", dimension.statement, panel, notes),
+    element("p", {}, element("b", {}, dimension.name), ": ", dimension.statement, panel, notes),
     element("div", { className: "scroll" }, raters ? table(dimension, shares) : ""));
 }
 
