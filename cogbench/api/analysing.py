@@ -1,20 +1,27 @@
 """`cogbench.score`, `compare` and `calibrate`. They load no model."""
 
+import dataclasses
 from pathlib import Path
 
 from cogbench.analysis import comparison
 from cogbench.analysis.calibration import Calibrator
+from cogbench.analysis.subgroup_gaps import compare_by, score_by
+from cogbench.analysis.subgroups import Subgroups
 from cogbench.api.arguments import TaskLike, as_task
 from cogbench.argument_types import checks_types
 from cogbench.outputs import Outputs
 from cogbench.predictions import Predictions
+from cogbench.rendering.by_group import ByGroup
 from cogbench.rendering.verdict import Comparison
 from cogbench.scoring.scores import Scores
+from cogbench.scoring.summary import Evaluation
 from cogbench.task import RunLike
 
 
 @checks_types
-def score(task: TaskLike, run: RunLike, temperature: float | None = None, *, reworded: bool = False) -> Scores:
+def score(
+    task: TaskLike, run: RunLike, temperature: float | None = None, *, by: str | None = None, reworded: bool = False
+) -> Scores:
     """Score a run against the task's raters.
 
     Args:
@@ -22,11 +29,12 @@ def score(task: TaskLike, run: RunLike, temperature: float | None = None, *, rew
         run: Predictions; their file; lm-eval's output folder; a DataFrame or a table file with the columns
             item_id, dimension and p1..pK; or a baseline: "uniform", "majority" or "prior".
         temperature: replaces the run's own.
+        by: a column of the raters' profiles or a field of the situations. Each of its groups is scored too.
         reworded: accept a run that was asked the same questions in other words.
 
     Returns:
         A dictionary of every metric, with its standard error as `NAME_stderr`. It prints as a table,
-        and `to_frame()` gives a DataFrame.
+        and `to_frame()` gives a DataFrame. So do the groups' scores, which are under "by".
 
     Example:
         >>> import cogbench
@@ -34,11 +42,20 @@ def score(task: TaskLike, run: RunLike, temperature: float | None = None, *, rew
         >>> round(scores["cramer"], 3)
         0.644
     """
-    return as_task(task).score(run, temperature, reworded=reworded)
+    task = as_task(task)
+    subgroups = None if by is None else Subgroups.of(task.survey, by)
+    run = task.read_predictions(run, reworded=reworded)
+    scores = task.score(run, temperature)
+    if subgroups:
+        as_scored = run if temperature is None else dataclasses.replace(run, temperature=temperature)
+        scores["by"] = ByGroup(score_by(Evaluation(task.survey, as_scored), subgroups))
+    return scores
 
 
 @checks_types
-def compare(task: TaskLike, a: RunLike, b: RunLike, metric: str | None = None, *, reworded: bool = False) -> Comparison:
+def compare(
+    task: TaskLike, a: RunLike, b: RunLike, metric: str | None = None, *, by: str | None = None, reworded: bool = False
+) -> Comparison:
     """Test whether one system is really better than another.
 
     Args:
@@ -46,6 +63,7 @@ def compare(task: TaskLike, a: RunLike, b: RunLike, metric: str | None = None, *
         a: a run, as in `score`.
         b: another. Differences are B minus A.
         metric: the one that decides. The default is "cramer", "brier" for unordered options, and "skill" for a mix.
+        by: as in `score`. The two are then also compared in each group, under "by".
         reworded: as in `score`.
 
     Returns:
@@ -58,9 +76,13 @@ def compare(task: TaskLike, a: RunLike, b: RunLike, metric: str | None = None, *
         'No difference is shown in cramer (p = 0.1629).'
     """
     task = as_task(task)
+    subgroups = None if by is None else Subgroups.of(task.survey, by)
     runs = [task.read_predictions(one, reworded=reworded) for one in (a, b)]
     names = {key: run.source for key, run in zip("ab", runs, strict=True)}
-    return Comparison(task=task.name, **names, **comparison.compare(task.survey, runs[0], runs[1], metric))
+    found = Comparison(task=task.name, **names, **comparison.compare(task.survey, runs[0], runs[1], metric))
+    if subgroups:
+        found["by"] = ByGroup(compare_by(*comparison.on_shared_situations(task.survey, runs[0], runs[1]), subgroups))
+    return found
 
 
 @checks_types

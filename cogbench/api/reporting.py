@@ -5,6 +5,7 @@ from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
+from cogbench.analysis.subgroups import Subgroups
 from cogbench.api.arguments import TaskLike, as_runs, as_tasks
 from cogbench.argument_types import checks_types
 from cogbench.errors import CogbenchError, listing
@@ -15,6 +16,7 @@ from cogbench.predictions import Predictions
 from cogbench.publishing.lineup import line_up
 from cogbench.publishing.systems import system_of, track_of
 from cogbench.rendering.analyses.situations import WORST
+from cogbench.rendering.by_group_section import by_group_section
 from cogbench.rendering.figures import PEOPLE
 from cogbench.rendering.html import render
 from cogbench.rendering.overview import Overview
@@ -32,6 +34,7 @@ def report(
     *,
     names: list[str] | tuple[str, ...] | None = None,
     export: str | Path | None = None,
+    by: str | None = None,
     texts: bool = True,
     reported: bool = False,
     encoding: str = "utf-8",
@@ -48,6 +51,7 @@ def report(
         output: the page to write.
         names: what to call the systems, one for each. The default is each model's name.
         export: a folder for every figure and table, in every format.
+        by: as in `score`. The page then has a section on each group. It takes one task.
         texts: False leaves the situations' texts and other fields out of the page and of every export, for sharing.
         reported: put the papers' figures in the LaTeX tables, and in every table of several tasks.
         encoding: that of a CSV among the runs.
@@ -64,6 +68,7 @@ def report(
     """
     tasks, output, names = as_tasks(task), Path(output), list(names or ())
     given = runs if isinstance(runs, list | tuple) else [runs]
+    subgroups = None if by is None else _subgroups(tasks, by, texts=texts)
     if len(tasks) > 1:
         lineup = line_up(tasks, given, names, reworded=reworded, encoding=encoding)
         loaded = [run for system in lineup.systems for _, run in system.runs]
@@ -76,7 +81,10 @@ def report(
         loaded = [one for run in given for one in as_runs(only, run, reworded=reworded, encoding=encoding)]
         systems = _by_name(loaded, names)
         outputs = _checked_outputs(tasks, loaded, output, export, replace=replace)
-        sections = Report(only, systems, texts=texts).sections()
+        page = Report(only, systems, texts=texts)
+        findings, scores, *others = page.sections()
+        by_group = [by_group_section(page.systems, subgroups).about(only.name)] if subgroups else []
+        sections = [findings, scores, *by_group, *others]
         _prepare_for_print(sections, only, loaded[0], reported=reported)
         title, description = only.name, only.spec.description
     # Which figures and tables there are is known only now. None is written unless all may be.
@@ -94,6 +102,17 @@ def report(
         checksums = "".join(checksum_line(path.name, data) for path, data in exports.items())
         write_text(Path(export, EXPORT_CHECKSUMS), checksums)
     return output
+
+
+def _subgroups(tasks: list[Task], column: str, *, texts: bool) -> Subgroups:
+    if len(tasks) > 1:
+        raise CogbenchError(
+            "--by takes one task, since each has its own raters and situations. Report them one by one."
+        )
+    subgroups = Subgroups.of(tasks[0].survey, column)
+    if not (texts or subgroups.of_raters):
+        raise CogbenchError(f"--by {column} would show a field of the situations, which --no-texts hides. Give one.")
+    return subgroups
 
 
 def _checked_outputs(

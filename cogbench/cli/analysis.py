@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cogbench.cli.options import AsJson, Encoding, Replace, Reworded, TaskName
+from cogbench.cli.options import AsJson, By, Encoding, Replace, Reworded, TaskName
 from cogbench.errors import CogbenchError
 
 app = typer.Typer()
@@ -20,6 +20,7 @@ def score(
     run: Annotated[str | None, typer.Argument(help=_RUN)] = None,
     baseline: Annotated[str | None, typer.Option(help="Score uniform, majority or prior instead of a run.")] = None,
     temperature: Annotated[float | None, typer.Option(help="Apply this temperature to the probabilities.")] = None,
+    by: By = None,
     encoding: Encoding = "utf-8",
     reworded: Reworded = False,
     as_json: AsJson = False,
@@ -28,11 +29,12 @@ def score(
     if (run is None) == (baseline is None):
         raise CogbenchError("Give a RUN or a --baseline, and not both.")
 
+    from cogbench.api.analysing import score
     from cogbench.task import load_task
 
     loaded = load_task(task)
     predictions = loaded.read_predictions(run, encoding, reworded=reworded) if run else loaded.baseline(str(baseline))
-    scores = loaded.score(predictions, temperature)
+    scores = score(loaded, predictions, temperature, by=by)
     if as_json:
         print(json.dumps(scores, indent=2))
         return
@@ -49,6 +51,7 @@ def report(
     output: Annotated[Path, typer.Option(help="The page to write.")] = Path("report.html"),
     names: Annotated[list[str] | None, typer.Option("--name", help="What to call a system. Once for each.")] = None,
     export: Annotated[Path | None, typer.Option(help="A folder for every figure and table, in every format.")] = None,
+    by: By = None,
     no_texts: Annotated[bool, typer.Option("--no-texts", help="Leave the corpus's texts out, for sharing.")] = False,
     reported: Annotated[
         bool, typer.Option("--reported", help="Put the papers' figures in LaTeX, and in tables of several tasks.")
@@ -66,6 +69,7 @@ def report(
         output,
         names=names,
         export=export,
+        by=by,
         texts=not no_texts,
         reported=reported,
         encoding=encoding,
@@ -83,6 +87,7 @@ def compare(
     metric: Annotated[
         str | None, typer.Option(help="The metric that decides: cramer, brier or skill by default.")
     ] = None,
+    by: By = None,
     encoding: Encoding = "utf-8",
     reworded: Reworded = False,
     as_json: AsJson = False,
@@ -93,7 +98,7 @@ def compare(
 
     loaded = load_task(task)
     first, second = (loaded.read_predictions(one, encoding, reworded=reworded) for one in (a, b))
-    found = compare(loaded, first, second, metric)
+    found = compare(loaded, first, second, metric, by=by)
     print(json.dumps(found, indent=2) if as_json else found)
 
 

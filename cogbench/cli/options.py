@@ -8,6 +8,10 @@ from cogbench.errors import CogbenchError
 
 TaskName = Annotated[str, typer.Argument(metavar="TASK", help="A built-in task's name, or a YAML file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+By = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="Also score each group of a profile column or a situation field."),
+]
 Encoding = Annotated[str, typer.Option(help="The file's encoding, such as cp1252.")]
 Replace = Annotated[bool, typer.Option("--replace", help="Write over a file that is not this command's own output.")]
 Reworded = Annotated[
