@@ -136,6 +136,12 @@ def studies(_: argparse.Namespace) -> list[str]:
     return commands.shapes_table()
 
 
+def report(_: argparse.Namespace) -> list[str]:
+    import report
+
+    return report.table()
+
+
 def exports(_: argparse.Namespace) -> list[str]:
     import exports
 
@@ -169,6 +175,7 @@ SECTIONS: dict[str, Callable[[argparse.Namespace], list[str]]] = {
         breadth,
         commands,
         studies,
+        report,
         exports,
         encoders,
         rating,

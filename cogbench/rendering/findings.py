@@ -5,15 +5,15 @@ from math import comb
 from typing import NamedTuple
 
 from markupsafe import Markup
-from scipy import stats
 
-from cogbench.analysis.comparison import holm, paired_test
+from cogbench.analysis.comparison import holm, paired_test, t_test
 from cogbench.errors import counted
 from cogbench.publishing.systems import track_of
 from cogbench.rendering.analyses import Part
 from cogbench.scoring.metrics import METRICS, main_metric
 from cogbench.scoring.summary import Evaluation
-from cogbench.scoring.uncertainty import LEVEL, ROUNDING_NOISE, margin
+from cogbench.scoring.uncertainty import LEVEL, ROUNDING_NOISE, Estimate, margin
+from cogbench.text_tables import span
 
 # More systems than this are counted, where that leaves no doubt which they are.
 _MOST_NAMES = 2
@@ -45,11 +45,23 @@ class Findings:
         return [name for name in (self._metric, *distances) if name]
 
     def paragraphs(self) -> list[Markup]:
-        topics = [self._worth(), self._ranking(), self._against_prior(), self._dimensions()]
+        topics = [self._worth(), self._ranking(), self._against_prior(), self._signal(), self._dimensions()]
         return [paragraph for topic in topics if (paragraph := Markup(" ").join(topic))]
 
     def _worth(self) -> Iterator[str]:
-        yield from ()
+        worths = {name: one.scores["worth_raters"] for name, one in self._systems.items()}
+        if not (defined := [name for name, worth in worths.items() if worth is not None]):
+            return
+        first, *others = defined
+        ends = self._systems[first].scores.interval("worth_raters")
+        within = f" (95% interval: {span(*ends, digits=1)})" if ends else ""
+        yield Markup("{} is worth about {:.1f} raters{}.").format(_bold(first), worths[first], within)
+        yield "A fresh panel of that size would predict people's answers as well."
+        rest = [Markup("{:.1f} for {}").format(worths[name], _bold(name)) for name in others]
+        if (prior := self._prior.scores["worth_raters"]) is not None:
+            rest.append(Markup("{:.1f} for ignoring the text").format(prior))
+        if rest:
+            yield Markup("The figure is {}.").format(_listed(rest))
 
     def _ranking(self) -> Iterator[str]:
         if not (metric := self._metric):
@@ -99,6 +111,21 @@ class Findings:
             yield Markup("{} {} {} {}.").format(subject, "are" if names[1:] else "is", verdict, baseline)
             baseline = "that baseline"
 
+    def _signal(self) -> Iterator[str]:
+        """Of the first and the last system, so that a poor one with signal is told from one without any."""
+        for name in dict.fromkeys([self._leader, *self._others[-1:]]):
+            scores, clauses = self._systems[name].scores, []
+            if (r := scores["mean_correlation"]) is not None:
+                clauses.append(
+                    f"its mean answers correlate with people's at r\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{r:z.2f}"
+                )
+            if self._metric in ("cramer", "brier") and (ends := scores.interval(f"{self._metric}_removable")):
+                now, then = scores[self._metric], scores[f"{self._metric}_remaining"]
+                gain = f"recalibration could lower its {self._metric} from {now:z.3f} to about {then:z.3f}"
+                clauses.append(gain if ends[0] > ROUNDING_NOISE else "recalibration is not shown to help it")
+            if clauses:
+                yield Markup("For {}, {}.").format(_bold(name), ", and ".join(clauses))
+
     def _dimensions(self) -> Iterator[str]:
         (part, *others), subject = self._parts, _bold(self._leader)
         # Scores on different scales cannot be put in one order.
@@ -115,7 +142,7 @@ class Findings:
             if part.survey.is_ordered
             for name, *row in part.leaders_scores[["bias", "bias_stderr", "bias_df"]].dropna().itertuples()
         }
-        tests = holm({name: {"p": bias.chance} for name, bias in biases.items()})
+        tests = holm({name: t_test(Estimate(bias.value, bias.stderr, bias.df)) for name, bias in biases.items()})
         if biased := [name for name, test in tests.items() if test["significant"]]:
             most = max(biased, key=lambda name: biases[name].share_of_scale)
             count = f"{len(biased)} of {counted(len(biases), 'dimension')}"
@@ -130,11 +157,6 @@ class _Bias(NamedTuple):
     value: float
     stderr: float
     df: float
-
-    @property
-    def chance(self) -> float:
-        """The p-value of a two-sided test that there is none."""
-        return float(2 * stats.t.sf(abs(self.value) / max(self.stderr, ROUNDING_NOISE), self.df))
 
     @property
     def share_of_scale(self) -> float:
@@ -157,5 +179,9 @@ def _bold(name: str) -> Markup:
 
 
 def _named(names: Iterable[str], last_word: str = "and") -> Markup:
-    *others, last = map(_bold, names)
+    return _listed([*map(_bold, names)], last_word)
+
+
+def _listed(items: list[Markup], last_word: str = "and") -> Markup:
+    *others, last = items
     return Markup("{} {} {}").format(Markup(", ").join(others), last_word, last) if others else last

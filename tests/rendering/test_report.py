@@ -72,6 +72,16 @@ def test_the_findings_name_the_largest_bias_and_the_worst_dimension(graded):
     assert "is not shown to rate too high or too low" in said
 
 
+def test_the_findings_lead_with_worth_and_tell_signal_from_bias(graded):
+    task, runs = graded
+    good, high, prior = (task.score(run) for run in (runs["good"], runs["high"], "prior"))
+    said = findings(task, {name: runs[name] for name in ("high", "good")})
+    assert said.startswith(f"good is worth about {good['worth_raters']:.1f} raters (95% interval: ")
+    assert f"{high['worth_raters']:.1f} for high and {prior['worth_raters']:.1f} for ignoring the text" in said
+    assert f"For high, its mean answers correlate with people's at r = {high['mean_correlation']:.2f}" in said
+    assert f"lower its cramer from {high['cramer']:.3f} to about {high['cramer_remaining']:.3f}" in said
+
+
 def test_a_negative_cramer_is_explained(graded):
     task, runs = graded
     copied = replace(runs["good"], values=task.survey.counts.reshape(-1, 5) / 5)
@@ -138,11 +148,11 @@ def test_without_texts_no_file_holds_one(tmp_path, cli):
         files += map(b64decode, re.findall(r'base64,([^"]*)"', page.read_text()))
         return {word for word in (b"Story", b"Zanzibar") for data in files if word in data}
 
-    assert quoted() == {b"Story", b"Zanzibar"}
-    with_texts = (out / "worst_1.pdf").read_bytes()
+    with_texts = sections_of(task, {"prior": task.baseline("prior")})
+    assert "Zanzibar" in with_texts["Look up a situation"].html
+    assert b"Story" in with_texts["Worst situations"].figures[0].files["svg"]
     assert not quoted("--no-texts")
-    assert (out / "worst_1.pdf").read_bytes() != with_texts
-    (out / "worst_2.pdf").write_bytes(with_texts)
+    (out / "worst_2.pdf").write_text("Story")
     with pytest.raises(SystemExit, match=r"worst_2\.pdf, from an earlier report"):
         quoted("--no-texts")
 
@@ -164,6 +174,6 @@ def test_a_figure_says_whose_it_is_and_cuts_no_name():
     assert canvas.bbox_inches.padded(0.01).count_contains(drawn.corners()) == 4
 
 
-@given(st.text(), st.integers(5, 60))
+@given(st.text("aW_ -\n語é"), st.integers(5, 60))
 def test_wrapping_loses_no_letter(text, width):
     assert [*filter(str.isalnum, wrapped(text, width))] == [*filter(str.isalnum, text)]

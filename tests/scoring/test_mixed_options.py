@@ -193,8 +193,8 @@ def test_compare_decides_by_the_metric_that_suits_the_task(tmp_path):
 def test_the_report_has_each_scales_analyses(tmp_path):
     task = mixed_study(tmp_path, dimensions=["emotion", "blame"])
     page = cogbench.report(task, noisy_run(task), tmp_path / "report.html", export=tmp_path / "out").read_text()
-    assert "0to1: Mean and variance" in page
-    assert "emotion: Mean and variance" not in page
+    assert "Share of “Yes” and variance (No or Yes)" in page
+    assert "variance (emotion)" not in page
     assert {"skill", "brier", "cramer_0to1"} <= set(pd.read_csv(tmp_path / "out/scores.csv"))
     people = pd.read_csv(tmp_path / "out/distributions_emotion.csv").query("system == 'people'")
     counts = task.survey.counts[:, 0]
