@@ -1,6 +1,7 @@
 """The real corpora, against values that were computed independently."""
 
 import os
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -63,7 +64,8 @@ def test_reference_values_of_the_experiencers():
     assert sum("The experiencer: the writer" in prompt for prompt in prompts) == 712
 
 
-@pytest.mark.parametrize("name", list_tasks())
+# EnVent's robustness tasks take a second each, and change the same keys as FGE's.
+@pytest.mark.parametrize("name", [name for name in list_tasks() if not re.match("cogapp_envent_re[vw]", name)])
 def test_every_builtin_task_validates(name, cli):
     assert cli("validate", name).endswith(f"{name} is valid.\n")
 

@@ -217,6 +217,8 @@ def test_a_declared_template_and_an_innocent_number_pass(tmp_path):
 def test_the_group_asks_each_corpus_in_five_ways():
     tasks = [load_task(path) for path in task_paths("cogapp_robustness")]
     assert [task.name.split("_")[1] for task in tasks] == ["envent"] * 5 + ["fge"] * 5
+    changes = [(task.spec.template, task.spec.option_order) for task in tasks]
+    assert changes[:5] == changes[5:]
     prompts = [task.questionnaire.wording(0, 0) for task in tasks[5:]]
     assert len(set(prompts)) == 5
     assert prompts[1] == re.sub(
