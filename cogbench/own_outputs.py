@@ -22,7 +22,7 @@ def is_calibrated_run(path: Path) -> bool:
         run = Predictions.load(path)
         return "calibration" in run.provenance and set(run.rows) <= {"item_id", "dimension", "rater", *_ADDED_BY_A_RUN}
     table = _read_csv(path)
-    return _is_calibrated_table(table) and bool((table["track"] == "calibrated").all())
+    return _is_calibrated_table(table) and bool(table["track"].isin(["calibrated", "calibrated history"]).all())
 
 
 def is_labelled_by_rule(path: Path, dimensions: Collection[list[str]]) -> bool:

@@ -18,6 +18,7 @@ from cogbench.errors import CogbenchError, counted
 from cogbench.files import atomic_write
 from cogbench.outputs import Outputs
 from cogbench.survey import Dimension, Scale, Survey
+from cogbench.tracks import table_track
 
 FORMAT_VERSION = 2
 # In a table of predictions, 1 marks a text that the model was trained on.
@@ -118,7 +119,7 @@ class Predictions:
         """The `rows`, with the `values` as the columns p1 to pK, and more columns where scoring them needs more."""
         about = {
             "scoring_temperature": self.temperature not in (None, 1) and self.temperature,
-            "track": "calibration" in self.provenance and "calibrated",
+            "track": table_track(self.provenance) or False,
             "texts_seen_in_training": self.provenance.get("texts_seen_in_training") or False,
         }
         return self._with_values().assign(**{name: value for name, value in about.items() if value is not False})

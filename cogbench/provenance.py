@@ -89,11 +89,21 @@ class FittedOn(_AllowList):
 
 
 class Calibration(_AllowList):
-    """A calibrator. `sha256` is the hash of its weights."""
+    """A calibrator. `sha256` is the hash of its weights. With `history`, it knew each rater's other answers."""
 
     fitted_on: FittedOn | None = None
+    history: bool | None = None
     penalties: list[float] | None = None
     sha256: Word | None = None
+
+
+class ShownExamples(_AllowList):
+    """The examples in each prompt. Their `source` is a training task, the task's other situations, or the rater."""
+
+    count: int | None = None
+    source: Literal["training", "task", "rater"] | None = None
+    choice: Word | None = None
+    seed: int | None = None
 
 
 class ValidationIds(_AllowList):
@@ -278,6 +288,8 @@ class Provenance(_AllowList, ModelRecord):
     """How many of the task's texts the system was trained on."""
     checkpoint: TrainedModel | None = None
     """How an encoder or an adapter was trained."""
+    examples: ShownExamples | None = None
+    """The rated examples that the prompts showed."""
     calibration: Calibration | None = None
     """The calibrator that was applied."""
 

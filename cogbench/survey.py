@@ -149,6 +149,14 @@ class Survey:
         if self.responses.empty:
             raise CogbenchError("Nobody has rated these texts, so there is nothing to score against.")
 
+    def require_histories(self, needed_by: str) -> None:
+        if not self.named_raters:
+            raise CogbenchError(
+                f"{needed_by} needs to know who gave each rating, and the task names no raters (`columns.rater`)."
+            )
+        if self.responses["rater"].is_unique:
+            raise CogbenchError(f"{needed_by} needs raters who rated several situations, and each rated only one.")
+
     @property
     def dimension_names(self) -> list[str]:
         return [dimension.name for dimension in self.dimensions]

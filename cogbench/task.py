@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +17,9 @@ from cogbench.corpora.surveys import read_survey
 from cogbench.corpora.unrated import read_unrated_survey
 from cogbench.corpora.wording import read_dimensions
 from cogbench.errors import CogbenchError
+from cogbench.fewshot import ExamplePool, with_fewshot
 from cogbench.predictions import Predictions
+from cogbench.prompting.examples import Choose
 from cogbench.prompting.questionnaire import Questionnaire
 from cogbench.run_files import only_run_on
 from cogbench.scoring.baselines import BASELINES, baseline
@@ -60,9 +63,25 @@ class Task:
     def questionnaire(self) -> Questionnaire:
         survey = self.survey
         try:
-            return Questionnaire(self.spec, survey)
+            return Questionnaire(self.spec, survey, self.example_chooser())
         except CogbenchError as error:
             raise CogbenchError(f"{self.path}: {error}") from None
+
+    def example_chooser(self) -> Choose | None:
+        """What gives a text its examples, unless the task is zero-shot."""
+        if not self.spec.num_fewshot:
+            return None
+        return ExamplePool(self.spec, self.survey if self.spec.ratings else None, offline=self._offline).choose
+
+    @checks_types
+    def with_fewshot(self, count: int | None = None, seed: int | None = None) -> "Task":
+        """This task as lm-eval runs it with `--num_fewshot COUNT --seed SEED`. A zero-shot task takes no examples."""
+        if count is None and seed is None:
+            return self
+        changed = copy(self)
+        changed.spec = with_fewshot(self.spec, self.spec.num_fewshot if count is None else int(count), seed)
+        vars(changed).pop("questionnaire", None)
+        return changed
 
     def first_situations(self, limit: int | None) -> range:
         if limit is not None and limit < 1:
@@ -71,7 +90,7 @@ class Task:
 
     @checks_types
     def prompts(self, limit: int | None = None) -> Iterator[dict[str, Any]]:
-        """What is sent about the first `limit` situations: item_id, dimension, rater (with profiles), messages."""
+        """What is sent about the first `limit` situations: item_id, dimension, rater (if it has one), messages."""
         for situation in self.first_situations(limit):
             for question in self.questionnaire.about(situation):
                 yield {**question.key, "messages": question.messages}

@@ -9,6 +9,7 @@ from jinja2 import Environment, TemplateSyntaxError, meta
 from cogbench.errors import CogbenchError
 from cogbench.files import read_text
 from cogbench.resources import PROMPTS, TASK_CONFIGS
+from cogbench.spec.loading import example_tasks
 from cogbench.spec.schema import TableSource, TaskSpec
 from cogbench.spec.yaml_files import read_yaml
 from cogbench.tables.opening import paths_of
@@ -16,11 +17,18 @@ from cogbench.tables.opening import paths_of
 
 def task_files(spec: TaskSpec, path: Path) -> Iterator[Path]:
     """A folder stands for all that is in it. The built-in folders cover whatever the task extends."""
-    yield from (TASK_CONFIGS, PROMPTS, *_yaml_files(path))
-    for table in spec.tables:
-        yield from table_files(table)
+    yield from (TASK_CONFIGS, PROMPTS, *_data_files(spec, path))
+    with suppress(CogbenchError):  # Scoring needs no examples.
+        for other_path, other in example_tasks(spec).items():
+            yield from _data_files(other, other_path)
     if spec.template:
         yield from _template_files(spec.template)
+
+
+def _data_files(spec: TaskSpec, path: Path) -> Iterator[Path]:
+    yield from _yaml_files(path)
+    for table in spec.tables:
+        yield from table_files(table)
 
 
 def _yaml_files(path: Path) -> Iterator[Path]:

@@ -23,6 +23,7 @@ from cogbench.scoring.ranked_probability import proper_scores
 from cogbench.scoring.ties import check_made_for
 from cogbench.survey import Dimension, Scale, Survey
 from cogbench.tables.values import text_key
+from cogbench.tracks import shows_task_ratings
 
 FORMAT_VERSION = 2
 
@@ -35,7 +36,7 @@ _OWN_SCALE = 3
 
 
 @dataclass(frozen=True)
-class _Units:
+class Units:
     """Arrays of shape (dimensions, points, units), where a unit is a situation or, with profiles, a response."""
 
     aligned: Aligned
@@ -116,7 +117,12 @@ class Calibrator(BaseModel):
     @classmethod
     def fit(cls, survey: Survey, predictions: Predictions, task: str) -> Self:
         survey.require_ratings()
-        units = _Units.of(survey, predictions, survey.dimension_names, survey.scale.size)
+        if shows_task_ratings(predictions.provenance):
+            raise CogbenchError(
+                f"The prompts of {predictions.source} show other situations' ratings, so each fold's ratings would "
+                "reach its own weights. Calibrate a zero-shot run, or one whose examples are from `examples.task`."
+            )
+        units = Units.of(survey, predictions, survey.dimension_names, survey.scale.size)
         ordered = np.array([dimension.ordered for dimension in survey.dimensions])
         keys = survey.situations["text"].map(text_key).iloc[np.unique(units.situation)]
         if keys.nunique() < 2 * FOLDS:
@@ -156,32 +162,32 @@ class Calibrator(BaseModel):
     def apply(self, survey: Survey, predictions: Predictions, *, reworded: bool = False) -> Predictions:
         """The survey needs no ratings."""
         asked = self.check(survey, reworded=reworded)
-        units = _Units.of(survey, predictions, self.dimensions, self.scale.size)
-        inputs = units.inputs(self.smallest_probability, np.array([one.ordered for one in asked]))
+        units = Units.of(survey, predictions, self.dimensions, self.scale.size)
         offered = np.arange(self.scale.size) < [[len(one.options)] for one in asked]
+        features, calibrated = self.features_of(survey, units, asked), np.empty_like(units.counts)
+        fold = self.folds_of(survey)[units.situation]
+        for number, weights in enumerate(self.weights):
+            own = fold == number
+            calibrated[..., own] = np.exp(log_probabilities(features[..., own], np.array(weights), offered))
+        values = calibrated[units.row_dimension, : survey.scale.size, units.row_unit]
+        record = {"fitted_on": self.fitted_on, "penalties": self.penalties, "sha256": json_hash(self.weights)}
+        return calibrated_run(survey, units.aligned.predictions, values, record)
+
+    def features_of(self, survey: Survey, units: Units, asked: Sequence[Dimension]) -> Floats:
+        """What the weights apply to. `asked` are the calibrator's own dimensions."""
+        inputs = units.inputs(self.smallest_probability, np.array([one.ordered for one in asked]))
         standard = np.nan_to_num((inputs - np.array(self.centers)[..., None]) / np.array(self.spreads)[..., None])
         # A dimension that this task lacks gets the mean that the others imply.
         has, products = np.isin(self.dimensions, survey.dimension_names), np.array(self.mean_products)
         implied = products[~has][:, has] @ np.linalg.pinv(products[has][:, has], rcond=1e-4, hermitian=True)
         standard[~has, -1] = implied @ standard[has, -1]
-        features, calibrated = _features(standard, self.own_scale), np.empty_like(units.counts)
+        return _features(standard, self.own_scale)
+
+    def folds_of(self, survey: Survey) -> Ints:
+        """For each situation, the position in `weights` of a set that never saw its ratings."""
         by_text = survey.situations["text"].map(text_key).map(self.fold_of_text)
         by_id = survey.situations.index.to_series().map(self.fold_of_id)
-        fold = by_text.fillna(by_id).fillna(self.folds).to_numpy()[units.situation]
-        for number, weights in enumerate(self.weights):
-            own = fold == number
-            calibrated[..., own] = np.exp(log_probabilities(features[..., own], np.array(weights), offered))
-        run, values = units.aligned.predictions, calibrated[units.row_dimension, : survey.scale.size, units.row_unit]
-        record = {"fitted_on": self.fitted_on, "penalties": self.penalties, "sha256": json_hash(self.weights)}
-        return replace(
-            run,
-            rows=run.rows.drop(columns=NOISE_COLUMN, errors="ignore"),  # It is of the values before calibration.
-            # A cell without a valid reply stays one, so that it is still counted.
-            values=values * (run.values.sum(axis=1, keepdims=True) > 0),
-            kind="probabilities",
-            temperature=None,
-            provenance=run.provenance | {"calibration": record},
-        ).tied_to(survey)
+        return np.asarray(by_text.fillna(by_id).fillna(self.folds), dtype=np.int64)
 
     def save(self, path: str | Path) -> None:
         write_text(Path(path), self.model_dump_json())
@@ -189,6 +195,26 @@ class Calibrator(BaseModel):
     @classmethod
     def load(cls, path: str | Path) -> Self:
         return read_versioned(Path(path), FORMAT_VERSION, cls.model_validate, "`--save-calibrator` writes one.")
+
+
+def calibrated_run(survey: Survey, run: Predictions, values: Floats, record: dict[str, Any]) -> Predictions:
+    """The run with these values, and with the `record` of its calibration."""
+    return replace(
+        run,
+        rows=run.rows.drop(columns=NOISE_COLUMN, errors="ignore"),  # It is of the values before calibration.
+        # A cell without a valid reply stays one, so that it is still counted.
+        values=values * (run.values.sum(axis=1, keepdims=True) > 0),
+        kind="probabilities",
+        temperature=None,
+        provenance=run.provenance | {"calibration": record},
+    ).tied_to(survey)
+
+
+def unit_losses(survey: Survey, logs: Floats, counts: Floats) -> Floats:
+    """Each unit's proper score, summed over its ratings. Both arrays have the shape (dimensions, points, units)."""
+    sizes = survey.offered.sum(axis=1)[:, None, None]
+    ordered = np.array([dimension.ordered for dimension in survey.dimensions])[:, None, None]
+    return np.asarray((proper_scores(np.exp(logs).mT, sizes, ordered).mT * counts).sum(axis=(0, 1)))
 
 
 def _features(standard: Floats, own_scale: float) -> Floats:
@@ -205,16 +231,13 @@ def _cross_fitted(features: Floats, counts: Floats, fold: Ints, survey: Survey) 
         kept = ~np.isin(fold, left_out)
         return features.compress(kept, axis=2), counts.compress(kept, axis=2), survey.offered
 
-    sizes = survey.offered.sum(axis=1)[:, None, None]
-    ordered = np.array([dimension.ordered for dimension in survey.dimensions])[:, None, None]
     # losses[f, g] is the loss on fold g of the weights that were fitted without folds f and g.
     losses = np.zeros((FOLDS, FOLDS, len(PENALTIES)))
     for pair in combinations(range(FOLDS), 2):
         training, weights = without(*pair), None
         for step, penalty in enumerate(PENALTIES):
             weights = fit_weights(*training, penalty, weights)
-            scores = proper_scores(np.exp(log_probabilities(features, weights, survey.offered)).mT, sizes, ordered)
-            by_unit = (scores.mT * counts).sum(axis=(0, 1))
+            by_unit = unit_losses(survey, log_probabilities(features, weights, survey.offered), counts)
             losses[pair, pair[::-1], step] = np.bincount(fold, by_unit)[[*pair[::-1]]]
     chosen = [PENALTIES[int(np.argmin(total))] for total in (*losses.sum(axis=1), losses.sum(axis=(0, 1)))]
     return chosen, [fit_weights(*without(number), penalty) for number, penalty in enumerate(chosen)]

@@ -16,15 +16,25 @@ Offered = NDArray[np.bool_]
 """Shape (dimensions, points): the points that each dimension has."""
 
 
-def log_probabilities(features: Floats, weights: Floats, offered: Offered) -> Floats:
-    """From (dimensions, features, units) and (dimensions, points, features) to (dimensions, points, units)."""
+def log_probabilities(features: Floats, weights: Floats, offered: Offered, offset: Floats | None = None) -> Floats:
+    """From (dimensions, features, units) and (dimensions, points, features) to (dimensions, points, units).
+
+    `offset` has the shape of the result, and is added to the logits.
+    """
     logits = weights @ features
+    if offset is not None:
+        logits += offset
     logits[~offered] = _RULED_OUT
     return np.asarray(log_softmax(logits, axis=1))
 
 
 def fit_weights(
-    features: Floats, counts: Floats, offered: Offered, penalty: float, start: Floats | None = None
+    features: Floats,
+    counts: Floats,
+    offered: Offered,
+    penalty: float,
+    start: Floats | None = None,
+    offset: Floats | None = None,
 ) -> Floats:
     """Maximise the likelihood of `counts` less `penalty` / 2 times the squared weights. Feature 0 is the intercept."""
     dimensions, points, _ = counts.shape
@@ -37,7 +47,7 @@ def fit_weights(
 
     def loss(flat: Floats) -> tuple[float, Floats]:
         weights = flat.reshape(dimensions, points, -1) @ basis
-        logs = log_probabilities(features, weights, offered)
+        logs = log_probabilities(features, weights, offered, offset)
         gradient = (np.exp(logs) * raters - counts) @ features.mT + penalties * weights
         return (penalties * weights**2).sum() / 2 - np.vdot(counts, logs), (gradient @ basis.mT).ravel()
 

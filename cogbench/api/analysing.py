@@ -5,10 +5,12 @@ from pathlib import Path
 
 from cogbench.analysis import comparison
 from cogbench.analysis.calibration import Calibrator
+from cogbench.analysis.history import personalised
 from cogbench.analysis.subgroup_gaps import compare_by, score_by
 from cogbench.analysis.subgroups import Subgroups
 from cogbench.api.arguments import TaskLike, as_task
 from cogbench.argument_types import checks_types
+from cogbench.errors import CogbenchError
 from cogbench.outputs import Outputs
 from cogbench.predictions import Predictions
 from cogbench.rendering.by_group import ByGroup
@@ -90,6 +92,7 @@ def calibrate(
     task: TaskLike,
     run: RunLike,
     *,
+    history: bool = False,
     calibrator: str | Path | None = None,
     save_calibrator: str | Path | None = None,
     reworded: bool = False,
@@ -102,6 +105,7 @@ def calibrate(
     Args:
         task: as in `score`.
         run: as in `score`.
+        history: predict each rater apart, from how they answered the other situations.
         calibrator: a saved calibrator to apply. None is fitted then.
         save_calibrator: a JSON file in which to keep the calibrator.
         reworded: as in `score`.
@@ -116,8 +120,12 @@ def calibrate(
         >>> cogbench.score("cogapp_sample", calibrated)["calibrated"]
         True
     """
+    if history and (calibrator or save_calibrator):
+        raise CogbenchError("--history is fitted on each run anew. Leave out --calibrator and --save-calibrator.")
     task = as_task(task)
     run = task.read_predictions(run, reworded=reworded)
+    if history:
+        return personalised(task.survey, run, task.name)
     saved = Path(save_calibrator) if save_calibrator else None
     outputs = Outputs([*task.files, Path(run.source), Path(calibrator) if calibrator else None], replace=replace)
     outputs.check(saved, lambda path: bool(Calibrator.load(path)), "--save-calibrator")

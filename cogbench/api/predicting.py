@@ -32,6 +32,7 @@ def predict(
     wide: bool = False,
     text: str | None = None,
     id: str | None = None,
+    num_fewshot: int | None = None,
     **settings: Any,
 ) -> Any:
     """Run a model on a task, or rate your own texts with it. A call that was stopped goes on where it was.
@@ -52,6 +53,7 @@ def predict(
         wide: give a row per text, with the input's columns and each dimension's mean and standard deviation.
         text: the column of texts. The default is "text".
         id: the column of ids. The default is "item_id" or "id", and otherwise each row's place, from 1.
+        num_fewshot: the examples in each prompt of a few-shot or history task.
         **settings: those of lm-eval's --gen_kwargs, such as `temperature`, `samples` and `seed`.
 
     Returns:
@@ -80,14 +82,14 @@ def predict(
     named = NamedModel(model, backend, model_args)
     picked = [dimensions] if isinstance(dimensions, str) else dimensions
     questions, saved = as_task(task) if task else None, Path(calibrator) if calibrator else None
-    choices = Choices(questions, picked, saved, wide, text, id, limit)
+    choices = Choices(questions, picked, saved, wide, text, id, limit, num_fewshot)
     if isinstance(given, Task):
-        if choices != Choices(limit=limit):
+        if choices != Choices(limit=limit, num_fewshot=num_fewshot):
             raise CogbenchError(
                 "`task`, `dimensions`, `calibrator`, `wide`, `text` and `id` go with your own texts. "
                 "To use them on a task's texts, pass its `survey.situations` first, and the task as `task`."
             )
-        with direct_run(given, named, settings, limit, cache) as predictions:
+        with direct_run(given.with_fewshot(num_fewshot), named, settings, limit, cache) as predictions:
             return predictions
     job = Job(given, named, choices)
     with job.run(settings, cache) as frame:

@@ -14,7 +14,7 @@ from cogbench.outputs import Outputs
 from cogbench.own_outputs import EXPORT_CHECKSUMS, checksum_line, is_export, is_report
 from cogbench.predictions import Predictions
 from cogbench.publishing.lineup import line_up
-from cogbench.publishing.systems import system_of, track_of
+from cogbench.publishing.systems import system_of
 from cogbench.rendering.analyses.situations import WORST
 from cogbench.rendering.by_group_section import by_group_section
 from cogbench.rendering.figures import PEOPLE
@@ -24,6 +24,7 @@ from cogbench.rendering.report import Report
 from cogbench.rendering.sections import Section
 from cogbench.scoring.baselines import BASELINES
 from cogbench.task import RunLike, Task
+from cogbench.tracks import table_track
 
 
 @checks_types
@@ -158,8 +159,8 @@ def _by_name(runs: list[Predictions], names: list[str]) -> dict[str, Predictions
 
 def _distinct_names(runs: list[Predictions], given: list[str]) -> list[str]:
     def name_of(run: Predictions) -> str:
-        system = system_of(run.provenance)
-        return system + ", calibrated" * (track_of(run.provenance) == "calibrated") if system else Path(run.source).stem
+        system, track = system_of(run.provenance), table_track(run.provenance)
+        return ", ".join(filter(None, [system, track])) if system else Path(run.source).stem
 
     names = given or [*map(name_of, runs)]
     tasks = [run.provenance.get("task") for run in runs]

@@ -78,6 +78,11 @@ def _check_trained_for(task: Task, checkpoint: "Checkpoint") -> None:
     config, spec, survey = checkpoint.config, task.spec, task.survey
     if spec.method != "exact":
         raise CogbenchError(f"An encoder writes no replies. Run {spec.task} without `method: {spec.method}`.")
+    if spec.num_fewshot:
+        raise CogbenchError(
+            f"An encoder reads no prompt, and so none of the examples of {spec.task}. Run a zero-shot task. "
+            "For each rater's history, give that run to `cogbench calibrate --history`."
+        )
     check_made_for(survey, config.scale, list(config.statements), config.dimensions, "The encoder", reworded=True)
     if unknown := [name for name in spec.dimensions if name not in config.statements]:
         raise CogbenchError(

@@ -107,6 +107,9 @@ def calibrate(
     task: TaskName,
     run: Annotated[str, typer.Argument(help=_RUN)],
     output: Annotated[Path, typer.Option(help="The Predictions to write: .parquet, or .csv without their record.")],
+    history: Annotated[
+        bool, typer.Option("--history", help="Predict each rater apart, from how they answered other situations.")
+    ] = False,
     calibrator: Annotated[Path | None, typer.Option(help="Apply this saved calibrator, and fit none.")] = None,
     save_calibrator: Annotated[Path | None, typer.Option(help="Keep the fitted calibrator, as JSON.")] = None,
     encoding: Encoding = "utf-8",
@@ -134,15 +137,21 @@ def calibrate(
     if as_csv and before["failed_cells"]:
         raise CogbenchError("A CSV cannot say which cells had no valid reply. Give a .parquet --output.")
     calibrated = calibrate(
-        loaded, given, calibrator=calibrator, save_calibrator=save_calibrator, reworded=reworded, replace=replace
+        loaded,
+        given,
+        history=history,
+        calibrator=calibrator,
+        save_calibrator=save_calibrator,
+        reworded=reworded,
+        replace=replace,
     )
     if as_csv:
         write_text(output, calibrated_csv(calibrated, loaded.survey))
     else:
         calibrated.save(output, replace=replace)
     after = loaded.score(calibrated)
-    shown = [name for name in before.metrics if after[name] is not None]
     show_table(
-        ["metric", "before", "calibrated"], ([name, figure(before[name]), figure(after[name])] for name in shown)
+        ["metric", "before", "calibrated"],
+        ([name, figure(before[name]), figure(after[name])] for name in after.metrics),
     )
     print(*caveats(after), f"Wrote {output}.", sep="\n")

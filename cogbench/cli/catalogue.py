@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from cogbench.spec.loading import find_task, group_members, load_spec
+from cogbench.spec.loading import example_tasks, find_task, group_members, load_spec
 from cogbench.spec.yaml_files import builtin_files
 
 
@@ -27,7 +27,8 @@ def fetch_tables(names: list[str] | None, folder: Path | None, replace: bool) ->
 
     paths = [find_task(name) for name in names or builtin_files()]
     paths = [member for path in paths for member in [*map(find_task, group_members(path))] or [path]]
-    tables = {(table.url, table.file, table.dataset): table for path in paths for table in load_spec(path).tables}
+    specs = [spec for own in map(load_spec, paths) for spec in (own, *example_tasks(own).values())]
+    tables = {(table.url, table.file, table.dataset): table for spec in specs for table in spec.tables}
     for_training = [] if names else [load_recipe("cade_lsm").data.validation, *pinned_corpora()]
     wanted = [table for table in (*tables.values(), *for_training) if table]
     check_fetch(wanted, folder or data_folder(), replace=replace)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from cogbench.cli.options import Encoding, Overrides, Replace, parse_overrides
+from cogbench.cli.options import Encoding, NumFewshot, Overrides, Replace, parse_overrides
 
 app = typer.Typer()
 
@@ -58,6 +58,7 @@ def predict(
     ] = None,
     model_args: Annotated[list[str] | None, typer.Option("--model_args", help="As in lm-eval.")] = None,
     gen_kwargs: Annotated[list[str] | None, typer.Option("--gen_kwargs", help="As in lm-eval.")] = None,
+    num_fewshot: NumFewshot = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Only the first N rows.")] = None,
     id_: Annotated[str | None, typer.Option("--id", help="The default is item_id or id, else the row's place.")] = None,
     text: Annotated[str | None, typer.Option(help="The column of texts. The default is text.")] = None,
@@ -75,7 +76,7 @@ def predict(
     named = NamedModel(model, backend, parse_arguments(model_args or [], "--model_args"))
     settings = parse_arguments(gen_kwargs or [], "--gen_kwargs")
     picked = None if dimensions is None else [name for name in dimensions.split(",") if name.strip()]
-    choices = Choices(load_task(task) if task else None, picked, calibrator, wide, text, id_, limit)
+    choices = Choices(load_task(task) if task else None, picked, calibrator, wide, text, id_, limit, num_fewshot)
     job = Job(task_or_table(texts, encoding), named, choices)
     check_output(output, job, replace=replace)
     # The table may be piped, so whatever a model's library prints must stay out of it.

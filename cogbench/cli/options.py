@@ -17,6 +17,9 @@ Replace = Annotated[bool, typer.Option("--replace", help="Write over a file that
 Reworded = Annotated[
     bool, typer.Option("--reworded", help="Accept a run that was asked the same questions in other words.")
 ]
+NumFewshot = Annotated[
+    int | None, typer.Option("--num_fewshot", help="The examples in each prompt of a few-shot or history task.")
+]
 Overrides = Annotated[list[str] | None, typer.Option("--set", help="Replace a key of the recipe: --set epochs=3.")]
 
 

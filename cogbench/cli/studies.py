@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from cogbench.cli.options import AsJson, Replace, TaskName
+from cogbench.cli.options import AsJson, NumFewshot, Replace, TaskName
 from cogbench.errors import CogbenchError
 
 app = typer.Typer()
@@ -28,13 +28,14 @@ def tasks(as_json: AsJson = False) -> None:
 def prompts(
     task: TaskName,
     limit: Annotated[int | None, typer.Option(min=1, help="Only the first N situations, as in lm-eval.")] = None,
+    num_fewshot: NumFewshot = None,
     as_json: AsJson = False,
 ) -> None:
     """Show exactly what a model is sent."""
     from cogbench.cli.display import show_prompt, stream_json_list
     from cogbench.task import load_task
 
-    rendered = load_task(task).prompts(limit)
+    rendered = load_task(task).with_fewshot(num_fewshot).prompts(limit)
     if as_json:
         stream_json_list(rendered)
     else:
@@ -46,6 +47,7 @@ def prompts(
 def cost(
     task: TaskName,
     limit: Annotated[int | None, typer.Option(min=1, help="Only the first N situations, as in lm-eval.")] = None,
+    num_fewshot: NumFewshot = None,
     samples: Annotated[int | None, typer.Option(min=2, help="Replies for each prompt, as in --gen_kwargs.")] = None,
     max_gen_toks: Annotated[int | None, typer.Option(min=1, help="The longest reply, as in --gen_kwargs.")] = None,
     thinking: Annotated[bool, typer.Option("--thinking", help="The model thinks before it answers.")] = False,
@@ -56,7 +58,7 @@ def cost(
     from cogbench.running.settings import DEFAULT_SEED, settle_settings
     from cogbench.task import load_task
 
-    loaded = load_task(task)
+    loaded = load_task(task).with_fewshot(num_fewshot)
     given = {name: value for name, value in {"samples": samples, "max_gen_toks": max_gen_toks}.items() if value}
     method = METHODS[loaded.spec.method](loaded.spec, settle_settings(loaded, {}, given, DEFAULT_SEED))
     questions = (one for situation in loaded.first_situations(limit) for one in loaded.questionnaire.about(situation))

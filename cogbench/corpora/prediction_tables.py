@@ -16,6 +16,7 @@ from cogbench.survey import Dimension, Survey
 from cogbench.tables.reading import Rows, first_true, read_frame, read_table
 from cogbench.tables.values import folded, map_distinct, to_number
 from cogbench.tables.writing import restored, to_csv
+from cogbench.tracks import is_calibrated, record_of_table
 
 # Enough for probabilities that were rounded to two decimals.
 _ROUNDING_PER_POINT = 0.005
@@ -96,13 +97,13 @@ def read_predictions(source: Path | pd.DataFrame, survey: Survey, encoding: str 
     if "texts_seen_in_training" in rows.frame:
         provenance["texts_seen_in_training"] = int(_constant(rows, "texts_seen_in_training"))
     temperature = _constant(rows, "scoring_temperature") if "scoring_temperature" in rows.frame else 1.0
-    if is_calibrated := "track" in rows.frame and (rows["track"] == "calibrated").any():
-        provenance["calibration"] = {}
+    if "track" in rows.frame:
+        provenance |= record_of_table(set(rows["track"]))
     predictions = Predictions(
         scale,
         keys,
         values / totals[:, None],
-        temperature=None if is_calibrated or has_traces else temperature,
+        temperature=None if is_calibrated(provenance) or has_traces else temperature,
         provenance=provenance,
         source=rows.source,
     )

@@ -69,6 +69,8 @@ class Splits:
 
 def load_splits(recipe: CommonRecipe) -> Splits:
     task = load_task(recipe.data.task)
+    if task.spec.num_fewshot:
+        raise CogbenchError(f"Training shows no examples, and {task.name} has some. Train on a zero-shot task.")
     survey = task.survey
     if isinstance(recipe, Recipe):
         _check_options(recipe, survey)

@@ -1,6 +1,7 @@
 """A cogbench task as lm-eval sees it: a document per situation, and one added request type."""
 
 import json
+import logging
 from collections.abc import Callable
 from functools import partial
 from glob import glob
@@ -15,7 +16,8 @@ from lm_eval.config.task import TaskConfig
 from cogbench.backends import open_backend
 from cogbench.engines.layout import plain_text
 from cogbench.errors import CogbenchError
-from cogbench.harness.messages import clear_errors
+from cogbench.fewshot import zero_shot_advice
+from cogbench.harness.messages import clear_errors, say_last
 from cogbench.harness.outcome import Outcome
 from cogbench.internals import lm_eval as internals
 from cogbench.internals.lm_eval import Invocation
@@ -25,6 +27,8 @@ from cogbench.scoring.metrics import RunKind, metrics_for
 from cogbench.secrets import allowed
 from cogbench.spec.loading import MergedYaml
 from cogbench.task import Task
+
+logger = logging.getLogger(__name__)
 
 REQUEST_TYPE = "appraise"
 
@@ -46,7 +50,7 @@ class AppraisalTask(HarnessTask):
                 )
             texts = self.task.survey.situations["text"]
             self.task.questionnaire  # noqa: B018 - a broken template is found now
-        spec = self.task.spec
+        self._as_filed, spec = self.task, self.task.spec
         self.VERSION = spec.metadata.version
         self.seed: int | None = DEFAULT_SEED
         self.outcome: Outcome | None = None
@@ -58,7 +62,7 @@ class AppraisalTask(HarnessTask):
             description=spec.description,
             output_type="generate_until",
             generation_kwargs={"until": []},
-            num_fewshot=0,
+            num_fewshot=spec.num_fewshot,  # If that is 0, lm-eval ignores --num_fewshot.
             metadata=allowed(config.get("metadata", {})),
         )
         own.generation_kwargs = {}
@@ -102,8 +106,10 @@ class AppraisalTask(HarnessTask):
                 raise CogbenchError(
                     f"{self.task.name} has its own system message. To change it, give the task a `template`."
                 )
+            self._settle_examples()
         documents = self.doc_iterator(limit=limit, samples=samples)
-        self.instances[:] = [self.construct_requests(doc, self.doc_to_text(doc), doc_id=i) for i, doc in documents]
+        with clear_errors():
+            self.instances[:] = [self.construct_requests(doc, self.doc_to_text(doc), doc_id=i) for i, doc in documents]
 
     def construct_requests(self, doc: dict[str, Any], ctx: str, doc_id: int = 0, **_: Any) -> Request:
         request = Request(REQUEST_TYPE, doc, (ctx,), 0, (self.task.name, doc_id, 1))
@@ -119,7 +125,7 @@ class AppraisalTask(HarnessTask):
 
     def higher_is_better(self) -> dict[str, bool]:
         spec, survey = self.task.spec, self.task.survey
-        metrics = metrics_for(RunKind(survey, profiles=bool(spec.profile), tunable=spec.method == "exact"))
+        metrics = metrics_for(RunKind(survey, profiles=spec.per_rater, tunable=spec.method == "exact"))
         labels = {name: metric.higher_is_better for name, metric in label_metrics(survey).items()}
         shown = {name: metric.higher_is_better for name, metric in metrics.items()} | labels
         return {name: higher for name, higher in shown.items() if spec.show_kappas or not name.startswith("kappa_")}
@@ -129,6 +135,16 @@ class AppraisalTask(HarnessTask):
         config["generation_kwargs"] = allowed(self.config.generation_kwargs)
         config["metric_list"] = [{"metric": name} for name in self.higher_is_better()]  # Weights & Biases reads it.
         return config | ({"cogbench": self.outcome.for_results_file()} if self.outcome else {})
+
+    def _settle_examples(self) -> None:
+        """By now lm-eval has passed on --num_fewshot and its seed."""
+        filed, invocation = self._as_filed, Invocation.current()
+        if filed.spec.num_fewshot or self.config.num_fewshot:
+            self.task = filed.with_fewshot(self.config.num_fewshot, self.seed)
+        elif invocation.num_fewshot:
+            logger.warning(advice := zero_shot_advice(filed.spec))
+            if invocation.on_command_line:
+                say_last(advice)
 
     def _figure(self, key: str, _: list[str]) -> Any:
         assert self.outcome

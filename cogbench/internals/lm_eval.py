@@ -38,6 +38,7 @@ class Invocation:
     model_args: Arguments
     results_folder: Path | None
     cache_prefix: str | None
+    num_fewshot: int | None
     logs_samples: bool
     echoed: list[Arguments]
     task_metadata: list[Arguments]
@@ -57,6 +58,7 @@ class Invocation:
             model_args=simple_parse_args_string(model_args) if isinstance(model_args, str) else dict(model_args),
             results_folder=_results_folder(outer.get("evaluation_tracker")),
             cache_prefix=outer.get("use_cache"),
+            num_fewshot=outer.get("num_fewshot"),
             logs_samples=bool(_locals_of("lm_eval.evaluator", "evaluate").get("log_samples")),
             echoed=[outer[name] for name in ("model_args", "gen_kwargs") if command and outer.get(name)],
             task_metadata=[task.config.metadata or {} for task in outer.get("loaded", {}).get("tasks", {}).values()],

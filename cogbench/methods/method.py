@@ -122,7 +122,7 @@ class SamplingMethod(Method, Generic[Parsed]):
     def __init__(self, spec: TaskSpec, settings: Settings, answers: Answers | None = None) -> None:
         super().__init__(spec, settings, answers)
         words = [word for own in spec.dimensions.values() if own and own.choices for word in own.labels]
-        per_prompt = max(2, self.default_samples // 5) if spec.profile else self.default_samples
+        per_prompt = max(2, self.default_samples // 5) if spec.per_rater else self.default_samples
         self.sampling = Sampling(
             replies=settings.samples or per_prompt,
             seed=settings.seed or 0,

@@ -37,6 +37,7 @@ class Choices:
     text: str | None = None
     id: str | None = None
     limit: int | None = None
+    num_fewshot: int | None = None
 
 
 class Job:
@@ -58,7 +59,7 @@ class Job:
                 raise CogbenchError(f"{source.name} names its own columns. Leave out --text and --id.")
             task = task or source
             source, text_column, id_column = _texts_of(source)
-        asking, self._training_texts = _asking(task, model)
+        asking, self._training_texts = _asking(task, model, choices.num_fewshot)
         self._calibrator = _calibrator(choices.calibrator) if choices.calibrator else None
         self._shown = asking.picked if choices.dimensions is None else asking.only(choices.dimensions).picked
         # A calibrator draws on all its dimensions, so without some of them it would give other figures.
@@ -117,11 +118,13 @@ def _texts_of(task: Task) -> tuple[Source, str, str]:
     return task.survey.situations.reset_index(), "text", "item_id"
 
 
-def _asking(task: Task | None, model: NamedModel) -> tuple[Asking, set[str]]:
+def _asking(task: Task | None, model: NamedModel, num_fewshot: int | None) -> tuple[Asking, set[str]]:
     """What is asked, and the keys of the texts that the model was trained on."""
     if not model.checkpoint:
         seen = model.adapter_info.seen_texts if model.adapter_info else []
-        return Asking.of_task(task or load_task(DEFAULT_TASK)), set(seen)
+        return Asking.of_task((task or load_task(DEFAULT_TASK)).with_fewshot(num_fewshot)), set(seen)
+    if num_fewshot:
+        raise CogbenchError("An encoder reads no prompt, and so no examples. Leave out --num_fewshot.")
     from cogbench.finetune.checkpoint import read_config
 
     config = read_config(model.checkpoint)

@@ -11,6 +11,7 @@ from cogbench.arrays import Floats, Ints
 from cogbench.predictions import NOISE_COLUMN, SAMPLES_COLUMN, SEEN_COLUMN, Predictions, value_columns
 from cogbench.scoring.cell_scores import at_temperature
 from cogbench.survey import Dimension, Survey
+from cogbench.tracks import table_track
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class RatedRows:
     shares: Floats
     for_scoring: dict[str, NDArray[np.generic]]
     seen: NDArray[np.bool_]
-    is_calibrated: bool
+    track: str
 
     @classmethod
     def of(cls, survey: Survey, predictions: Predictions, situation_of_row: Ints, seen: NDArray[np.bool_]) -> Self:
@@ -47,7 +48,7 @@ class RatedRows:
         answered, temperature = values.any(axis=2), predictions.temperature
         values[answered] = at_temperature(values[answered], 1 if temperature is None else temperature)
         values[~answered] = np.nan
-        return cls(survey, values[situation_of_row], for_scoring, seen, "calibration" in predictions.provenance)
+        return cls(survey, values[situation_of_row], for_scoring, seen, table_track(predictions.provenance))
 
     def first(self, count: int) -> Self:
         """Only so many of the dimensions."""
@@ -65,8 +66,8 @@ class RatedRows:
             frame[name] = values.ravel()
         if self.seen.any():
             frame[SEEN_COLUMN] = self.seen.repeat(len(survey.dimensions)).astype(int)
-        if self.is_calibrated:
-            frame["track"] = "calibrated"
+        if self.track:
+            frame["track"] = self.track
         return frame.reset_index()
 
     def wide(self, given: pd.DataFrame) -> pd.DataFrame:

@@ -25,7 +25,7 @@ DEFAULT_TASK = "cogapp_envent"
 
 @dataclass(frozen=True)
 class Asking:
-    """A task without its situations, whose corpus is never read. `picked` names the dimensions that are asked."""
+    """A task without its situations, whose corpus is read only for examples. `picked` names what is asked."""
 
     task: Task
     dimensions: tuple[Dimension, ...]
@@ -33,6 +33,11 @@ class Asking:
 
     @classmethod
     def of_task(cls, task: Task) -> Self:
+        if task.spec.history:
+            raise CogbenchError(
+                f"{task.name} shows each rater's `history`, and texts to rate have no raters. Choose another task, "
+                "or run this one with lm_eval."
+            )
         return cls(task, read_dimensions(task.spec, offline=False), tuple(task.spec.dimensions))
 
     @classmethod
@@ -68,7 +73,8 @@ class Asking:
         scale = unrated_survey(spec, self.dimensions, texts[:1], source).scale
         whole = replace(task.survey, scale=scale, dimensions=self.dimensions)
         try:
-            task.questionnaire = Questionnaire(spec, whole).narrowed(task.survey, has_prompts=has_prompts)
+            questionnaire = Questionnaire(spec, whole, self.task.example_chooser())
+            task.questionnaire = questionnaire.narrowed(task.survey, has_prompts=has_prompts)
         except CogbenchError as error:
             # A field is needed only if the template shows it.
             for name in spec.columns.fields:

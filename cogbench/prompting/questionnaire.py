@@ -12,6 +12,7 @@ import pandas as pd
 from cogbench.errors import CogbenchError, listing
 from cogbench.files import json_hash
 from cogbench.prompting import profiles
+from cogbench.prompting.examples import NO_EXAMPLES, Choose, ExampleWriter
 from cogbench.prompting.reordering import as_shown, check_numbers_can_move
 from cogbench.prompting.templates import Message, Template
 from cogbench.resources import PROMPTS
@@ -51,16 +52,17 @@ def prompts_hash(questions: Iterable[Question]) -> str:
 
 
 class Questionnaire:
-    """A question per rated cell or, in a profile task, per rating. A text without ratings has one profile."""
+    """A question per rated cell or, with profiles or histories, per rating. An unrated text has one profile."""
 
-    def __init__(self, spec: TaskSpec, survey: Survey) -> None:
+    def __init__(self, spec: TaskSpec, survey: Survey, choose_examples: Choose | None = None) -> None:
         if unfilled := [one.name for one in survey.dimensions if PLACEHOLDER in one.statement or not one.statement]:
             raise CogbenchError(f"Write what the model should rate in the `statement` of: {listing(unfilled)}.")
         if unfilled := [one.name for one in survey.dimensions if PLACEHOLDER in str(one.options)]:
             raise CogbenchError(f'Put the raters\' own options in place of "{PLACEHOLDER}" for: {listing(unfilled)}.')
         profiles.check_available(spec.profile, survey.profiles.columns.tolist())
-        self._survey, self._per_rater = survey, bool(spec.profile) and not survey.responses.empty
+        self._survey, self._per_rater = survey, spec.per_rater and not survey.responses.empty
         self._has_prompts = True
+        self._examples: ExampleWriter | None = None
         self._situations = survey.situations.reset_index().to_dict("records")
         self._raters = survey.responses["rater"].tolist()
         self._profiles: list[Any] = survey.profiles.to_dict("records") if spec.profile else []
@@ -78,6 +80,10 @@ class Questionnaire:
         if spec.profile:
             columns = survey.profiles.columns.tolist()
             profiles.check_used(spec.profile, columns, [column for column in columns if self._reads(column)])
+        if choose_examples:
+            self._examples = ExampleWriter(spec, choose_examples, self.fields_shown())
+            variables = self._variables(0, survey.dimensions[0], 0 if self._per_rater else None)
+            self._examples.check(self.template, variables)
 
     def narrowed(self, survey: Survey, *, has_prompts: bool = True) -> Self:
         """For the same texts on some of the dimensions. Each prompt stays as it is in the whole task.
@@ -153,10 +159,12 @@ class Questionnaire:
             raise CogbenchError(f"For {'rater' if self._per_rater else 'the text'} {owner!r}, {error}") from None
 
     def _variables(self, situation: int, dimension: Dimension, response: int | None) -> dict[str, Any]:
-        person = situation if response is None else response
+        person, text = situation if response is None else response, self._situations[situation]["text"]
+        rater = self._raters[person] if self._per_rater else None
         return {
             **self._of_dimension[dimension.name],
-            "text": self._situations[situation]["text"],
+            **(self._examples.variables(text, rater, dimension.name) if self._examples else NO_EXAMPLES),
+            "text": text,
             "situation": self._situations[situation],
             "profile": self._descriptions[person] if self._profiles else "",
             "rater": self._profiles[person] if self._profiles else {},

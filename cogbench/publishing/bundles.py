@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from cogbench.errors import CogbenchError, listing
 from cogbench.files import read_versioned, write_text
 from cogbench.predictions import Predictions
-from cogbench.provenance import Provenance
+from cogbench.provenance import Provenance, ShownExamples
 from cogbench.publishing.systems import Track, provenance_of, track_of
 from cogbench.scoring.metrics import METRICS
 from cogbench.scoring.summary import Evaluation
@@ -55,8 +55,8 @@ class Bundle(BaseModel):
 
 
 def board_of(task: str) -> str:
-    """Tasks that differ only in the method are ranked together."""
-    return re.sub(f"_({'|'.join(get_args(MethodName))})$", "", task)
+    """Tasks that differ only in the method or in their examples share a table."""
+    return re.sub(f"(_fewshot|_fewshot_similar|_history)?(_({'|'.join(get_args(MethodName))}))?$", "", task)
 
 
 def bundle_paths(folder: Path) -> list[Path]:
@@ -123,7 +123,8 @@ def check_publishable(run: Predictions, *, is_published: bool = False) -> None:
     if is_published and 0 < (provenance_of(run).task_version or 0) < expected["task_version"]:
         del expected["task_version"]
     elif not made.get("baseline"):
-        expected["prompts_sha256"] = _prompts_sha256(name)
+        shown = provenance_of(run).examples or ShownExamples(count=0)
+        expected["prompts_sha256"] = _prompts_sha256(name, shown.count, shown.seed)
     if differing := [key for key, value in expected.items() if made.get(key) != value]:
         raise CogbenchError(f"{source} differs from today's {name} in {listing(differing)}. Run the task again.")
     if made.get("texts_seen_in_training"):
@@ -132,8 +133,8 @@ def check_publishable(run: Predictions, *, is_published: bool = False) -> None:
 
 
 @cache
-def _prompts_sha256(name: str) -> str:
-    task = builtin_task(name)
+def _prompts_sha256(name: str, examples: int | None = None, seed: int | None = None) -> str:
+    task = builtin_task(name).with_fewshot(examples, seed)
     return task.questionnaire.fingerprint(task.first_situations(None))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from cogbench.methods import METHODS
 from cogbench.methods.method import SamplingMethod
 from cogbench.provenance import Provenance, last_part
+from cogbench.spec.examples import Examples
 from cogbench.spec.schema import Settings, TaskSpec
 
 _PLAIN_SETTINGS = ("temperature", "top_k", "top_p", "repetition_penalty")
@@ -24,7 +25,7 @@ def settings_of(record: Provenance, spec: TaskSpec) -> dict[str, Any]:
         template_args.pop("enable_thinking", None)
     model_args = {name: value for name, value in (record.model_args or {}).items() if name != "base_url"}
     changed |= {"extra_body": record.extra_body or {}, "chat_template_args": template_args}
-    return dict(_flattened(model_args | changed | _calibrator(record)))
+    return dict(_flattened(model_args | changed | _examples(record) | _calibrator(record)))
 
 
 def described(settings: dict[str, Any]) -> list[str]:
@@ -44,6 +45,14 @@ def _sampling_defaults(record: Provenance, spec: TaskSpec) -> dict[str, Any]:
         if not (record.layout or "").startswith("plain text"):
             defaults["prefill"] = False
     return defaults
+
+
+def _examples(record: Provenance) -> dict[str, Any]:
+    """Their number is always given. Tasks with other examples share a table, so the task's own choice is no default."""
+    if not (shown := record.examples):
+        return {}
+    changed = {key: value for key in ("choice", "seed") if (value := getattr(shown, key)) != getattr(Examples(), key)}
+    return {"num_fewshot": shown.count, "examples": changed}
 
 
 def _calibrator(record: Provenance) -> dict[str, Any]:

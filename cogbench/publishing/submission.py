@@ -27,6 +27,7 @@ from cogbench.publishing.systems import (
 from cogbench.run_files import find_runs
 from cogbench.scoring.baselines import BASELINES
 from cogbench.secrets import NOT_RECORDED
+from cogbench.tracks import table_track
 
 Declaration = dict[str, str]
 """A provenance's `trained_on` and `training_data`."""
@@ -167,7 +168,7 @@ def _own_bundle(run: Predictions, place: Path, name: str | None) -> Path | None:
 def _is_same_system(run: Predictions, other: Predictions) -> bool:
     """Whether the model, settings and task are the same. If the records cannot tell, the predictions are compared."""
     a, b = provenance_of(run), provenance_of(other)
-    if a.task != b.task or (a.calibration is None) != (b.calibration is None):
+    if a.task != b.task or table_track(run.provenance) != table_track(other.provenance):
         return False
     ours, theirs = (settings_of(record, builtin_task(str(a.task)).spec) for record in (a, b))
     # Asking for the precision that the other run had anyway is no difference.
@@ -186,6 +187,7 @@ def _free_stem(run: Predictions, system: str, taken: list[Path]) -> str:
     record = provenance_of(run)
     settings = described(settings_of(record, builtin_task(str(record.task)).spec))
     stem = _stem(" ".join([system, *settings])) + "-calibrated" * (record.calibration is not None)
+    stem += "-history" * bool(record.calibration and record.calibration.history)
     used = {unicodedata.normalize("NFC", path.stem).casefold() for path in taken}
     candidates = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
     return next(one for one in candidates if one.casefold() not in used)

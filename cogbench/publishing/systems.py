@@ -5,8 +5,9 @@ from typing import Any, Literal
 from cogbench.predictions import Predictions
 from cogbench.provenance import Provenance, last_part
 from cogbench.secrets import NOT_RECORDED
+from cogbench.tracks import has_history, is_calibrated, is_few_shot
 
-Track = Literal["baseline", "prompted", "fine-tuned", "calibrated"]
+Track = Literal["baseline", "prompted", "few-shot", "fine-tuned", "calibrated", "history"]
 
 
 def public(provenance: dict[str, Any]) -> dict[str, Any]:
@@ -20,12 +21,16 @@ def provenance_of(run: Predictions) -> Provenance:
 
 
 def track_of(provenance: dict[str, Any]) -> Track:
-    if provenance.get("calibration") is not None:
+    """A system that fits several tracks is on the last of them in `Track`."""
+    if has_history(provenance):
+        return "history"
+    if is_calibrated(provenance):
         return "calibrated"
     if provenance.get("baseline"):
         return "baseline"
-    is_trained = knows_its_training(provenance) or provenance.get("trained_on") == "other-texts"
-    return "fine-tuned" if is_trained else "prompted"
+    if knows_its_training(provenance) or provenance.get("trained_on") == "other-texts":
+        return "fine-tuned"
+    return "few-shot" if is_few_shot(provenance) else "prompted"
 
 
 def knows_its_training(provenance: dict[str, Any]) -> bool:

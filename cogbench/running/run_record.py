@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cogbench import __version__
+from cogbench.fewshot import examples_record
 from cogbench.files import json_hash
 from cogbench.finetune.lora_info import LoraInfo
 from cogbench.methods.method import Predictor
@@ -27,6 +28,7 @@ def journal_key(task: Task, model: ModelRecord, predictor: Predictor, settings: 
     spec = task.spec
     extra = {name: value for name, value in settings.extra_body.items() if not is_secret(name)}
     asking = [__version__, spec.metadata.version, spec.method, repr(spec.answers), spec.rating_label, repr(extra)]
+    asking += examples_record(spec).values()
     return json_hash([model.model_sha256, model.revision, predictor.settings_in_effect(), asking])
 
 
@@ -39,6 +41,7 @@ def to_predictions(
         "task_version": spec.metadata.version,
         "description": spec.description,
         "method": spec.method,
+        **examples_record(spec),
         **asdict(model),
         "temperature": predictor.scoring_temperature,
         **predictor.settings_in_effect(),

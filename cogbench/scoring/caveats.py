@@ -26,7 +26,11 @@ def run_caveats(scores: dict[str, Any]) -> list[str]:
     seen = scores["texts_seen_in_training"]
     notes = {
         f"It was trained on {seen:,} of the task's texts, so these scores are no test of it.": seen,
-        "It is calibrated, so it has learnt from the raters. That is a track of its own.": scores["calibrated"],
+        "Its prompts showed rated examples, so compare it with other few-shot systems.": scores["few_shot"],
+        "It is calibrated, so it has learnt from the raters. That is a track of its own.": (
+            scores["calibrated"] and not scores["history"]
+        ),
+        "It was told how each rater answered other situations. That is a track of its own.": scores["history"],
     }
     return _that_apply(notes) + reply_caveats(scores["failed_cells"], scores["valid_rate"])
 

@@ -18,6 +18,7 @@ from cogbench.scoring.panels import Panels
 from cogbench.scoring.scores import Scores
 from cogbench.scoring.uncertainty import Design, Estimate, flattened
 from cogbench.survey import MISSING, Survey
+from cogbench.tracks import has_history, is_few_shot
 
 TEMPERATURES = np.arange(7) * 0.25
 FOLDS = 5
@@ -157,6 +158,8 @@ class Evaluation:
             "raters": len(np.unique(self.design.rater[self.design.response])) or None,
             "texts_seen_in_training": int(provenance.get("texts_seen_in_training") or 0),
             "calibrated": "calibration" in provenance,
+            "few_shot": is_few_shot(provenance),
+            "history": has_history(provenance),
         }
 
 

@@ -132,6 +132,12 @@ def load_spec(path: Path) -> TaskSpec:
     return config.to_spec()
 
 
+def example_tasks(spec: TaskSpec) -> dict[Path, TaskSpec]:
+    """The other tasks that this one's examples need, by their files."""
+    paths = map(find_task, spec.examples.tasks if spec.num_fewshot else [])
+    return {path: load_spec(path) for path in paths}
+
+
 def explain(error: ErrorDetails, root: type[BaseModel]) -> str:
     """One of pydantic's errors, in the terms of the YAML."""
     *parents, last = error["loc"]
@@ -168,9 +174,17 @@ def _anchored(key: str, value: Any, folder: Path) -> Any:
     if key == "template" and isinstance(value, str):
         beside = folder / Path(value).expanduser()
         return PROMPTS / value if not beside.exists() and (PROMPTS / value).is_file() else beside
+    if key == "examples" and isinstance(value, dict):
+        return value | {name: _anchored_tasks(value[name], folder) for name in ("task", "holdout") if name in value}
     if key in ("ratings", "texts", "raters", "questions") and isinstance(value, dict) and not value.get("url"):
         if isinstance(value.get("file"), str):
             return value | {"file": folder / Path(value["file"]).expanduser()}
         if isinstance(value.get("dataset"), str) and (folder / value["dataset"]).is_dir():
             return value | {"dataset": str(folder / value["dataset"])}
     return value
+
+
+def _anchored_tasks(names: Any, folder: Path) -> Any:
+    if isinstance(names, list):
+        return [_anchored_tasks(name, folder) for name in names]
+    return str(folder / Path(names).expanduser()) if isinstance(names, str) and names not in builtin_files() else names

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from cogbench.errors import listing, suggestion
+from cogbench.spec.examples import DEFAULT_EXAMPLES, MAX_EXAMPLES, Examples
 from cogbench.spec.filters import Filter
 from cogbench.spec.keys import NameMap, Words, YamlKeys, is_scalar
 from cogbench.spec.option_order import OptionOrder, check_listed_order, points_in_order
@@ -228,6 +229,11 @@ class TaskSpec(YamlKeys):
     method: MethodName = "exact"
     profile: Words = []
     """Prompt once per rater, with these sentences: demo, traits, or any name in `columns.profile`."""
+    history: bool = False
+    """Prompt once per rater, with that rater's answers about other situations as the examples."""
+    examples: Examples = Examples()
+    num_fewshot: int = Field(default=0, ge=0, le=MAX_EXAMPLES, strict=True)
+    """The examples in each prompt: 5 if `examples` or `history` is set. `--num_fewshot` replaces any number but 0."""
     template: Path | None = None
     """A Jinja file, relative to this YAML."""
     option_order: OptionOrder | None = None
@@ -239,6 +245,22 @@ class TaskSpec(YamlKeys):
     """Whether lm-eval's table has a row of Cohen's kappa for each annotator. `cogbench score` always has."""
     generation_kwargs: Settings = Settings()
     metadata: Metadata = Metadata()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_examples(cls, keys: dict[str, Any]) -> dict[str, Any]:
+        return {"num_fewshot": DEFAULT_EXAMPLES} | keys if "examples" in keys or keys.get("history") else keys
+
+    @field_validator("num_fewshot")
+    @classmethod
+    def _has_a_source(cls, count: int, info: ValidationInfo) -> int:
+        if {"ratings", "history", "examples"} <= info.data.keys():
+            training = info.data["examples"].task
+            if info.data["history"] and (training or not count):
+                raise ValueError("`history` shows one or more of the rater's own answers, and takes no `examples.task`")
+            if count and not (training or info.data["ratings"]):
+                raise ValueError("examples need ratings, and the task has none. Name a rated task in `examples.task`")
+        return count
 
     @field_validator("dimensions", mode="before", json_schema_input_type=dict[str, DimensionSpec | None] | list[str])
     @classmethod
@@ -252,7 +274,7 @@ class TaskSpec(YamlKeys):
             raise ValueError("the key `ratings` is missing. Add it or, if nobody has rated the texts, add `texts`")
         return texts
 
-    @field_validator("raters", "keep", "keep_raters")
+    @field_validator("raters", "keep", "keep_raters", "history")
     @classmethod
     def _needs_ratings(cls, value: Any, info: ValidationInfo) -> Any:
         if value and "ratings" in info.data and not info.data["ratings"]:
@@ -317,6 +339,11 @@ class TaskSpec(YamlKeys):
             )
             for name, own in self.dimension_specs.items()
         }
+
+    @property
+    def per_rater(self) -> bool:
+        """Whether each rater of a situation gets prompts of their own."""
+        return bool(self.profile) or self.history
 
     @property
     def tables(self) -> list[TableSource]:
