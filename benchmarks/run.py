@@ -46,6 +46,12 @@ def whole(_: argparse.Namespace) -> list[str]:
     return whole_command.table(f"pretrained={SMOL},dtype=float32", situations=50)
 
 
+def fewshot(_: argparse.Namespace) -> list[str]:
+    import fewshot
+
+    return fewshot.table(loaded("hf", f"pretrained={SMOL},dtype=float32"), situations=6)
+
+
 def sampling(_: argparse.Namespace) -> list[str]:
     import stock
 
@@ -170,6 +176,7 @@ SECTIONS: dict[str, Callable[[argparse.Namespace], list[str]]] = {
         vllm,
         servers,
         fidelity,
+        fewshot,
         flops,
         gpu,
         breadth,

@@ -64,8 +64,12 @@ def test_reference_values_of_the_experiencers():
     assert sum("The experiencer: the writer" in prompt for prompt in prompts) == 712
 
 
-# EnVent's robustness tasks take a second each, and change the same keys as FGE's.
-@pytest.mark.parametrize("name", [name for name in list_tasks() if not re.match("cogapp_envent_re[vw]", name)])
+# EnVent's robustness tasks take a second each, and change the same keys as FGE's. Those with examples take longer
+# still, and are in tests/test_fewshot.py.
+SLOW_TO_VALIDATE = re.compile("cogapp_envent_(re[vw]|fewshot|history)")
+
+
+@pytest.mark.parametrize("name", [name for name in list_tasks() if not SLOW_TO_VALIDATE.match(name)])
 def test_every_builtin_task_validates(name, cli):
     assert cli("validate", name).endswith(f"{name} is valid.\n")
 
