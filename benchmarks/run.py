@@ -160,6 +160,12 @@ def encoders(_: argparse.Namespace) -> list[str]:
     return encoders.table("sentence-transformers/all-MiniLM-L6-v2")
 
 
+def lora(_: argparse.Namespace) -> list[str]:
+    import lora
+
+    return lora.table()
+
+
 def rating(_: argparse.Namespace) -> list[str]:
     import rating
 
@@ -185,6 +191,7 @@ SECTIONS: dict[str, Callable[[argparse.Namespace], list[str]]] = {
         report,
         exports,
         encoders,
+        lora,
         rating,
     )
 }
