@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from cogbench.analysis.comparison import holm, t_test
-from cogbench.analysis.subgroup_distances import distances, people_of
+from cogbench.analysis.subgroup_distances import COLUMNS, distances, people_of
 from cogbench.analysis.subgroups import Subgroups
-from cogbench.arrays import Floats
+from cogbench.arrays import Floats, Ints
 from cogbench.errors import CogbenchError, counted, listing
 from cogbench.scoring.summary import Evaluation
 from cogbench.scoring.uncertainty import Estimate, effective_df, with_raters
@@ -49,26 +49,23 @@ class GroupMeans:
     """
 
     def __init__(self, survey: Survey, subgroups: Subgroups, sums: pd.DataFrame) -> None:
-        self.survey, self.subgroups = survey, subgroups
-        sums = sums.assign(group=subgroups.group, situation=survey.responses["situation"], person=people_of(survey))
-        self.totals = sums.groupby("group").sum().reindex(range(len(subgroups.names)), fill_value=0)
-        self.scores = (self.totals["total"] / self.totals["weight"]).to_numpy()
+        self.survey, self.subgroups, groups = survey, subgroups, len(subgroups.names)
+        self.totals = {name: np.bincount(subgroups.group, sums[name], groups) for name in COLUMNS}
+        self.scores = self.totals["total"] / np.where(self.totals["weight"], self.totals["weight"], np.nan)
         self.scored = np.flatnonzero(self.totals["weight"]).tolist()
-        self._rows = rows = sums[sums["weight"] > 0]
-        counts = rows.groupby("group")[["person", "situation"]].nunique().reindex(self.totals.index, fill_value=0)
-        self.raters, self.situations = counts.to_numpy().T
+        used = np.flatnonzero(sums["weight"])
+        own = {name: sums[name].to_numpy()[used] for name in COLUMNS}
+        self._group, self._person = subgroups.group[used], people_of(survey)[used]
+        self._situation = survey.responses["situation"].to_numpy()[used]
+        score, weight = self.scores[self._group], self.totals["weight"][self._group]
+        self._load = own["weight"] / weight
 
-        self._group = rows["group"].to_numpy()
-        score, weight = self.scores[self._group], self.totals["weight"].to_numpy()[self._group]
-        self._load = rows["weight"] / weight
         # A large part of a small group lies close to the group's mean, because it has pulled that mean along.
-        of_situation, of_person = (
-            (1 - self._load.groupby([self._group, rows[unit]]).transform("sum")).clip(lower=1e-9)
-            for unit in ("situation", "person")
-        )
-        residual, residual_alone = rows["total"] - score * rows["weight"], rows["alone_total"] - score * rows["alone"]
-        self._term = (residual + rows["through_lean"]) / weight / np.sqrt(of_situation)
-        self._influence = (residual_alone / of_person + rows["through_lean"] + rows["through_pairs"]) / weight
+        self.situations, without_situation = self._units(self._situation)
+        self.raters, without_person = self._units(self._person)
+        residual, residual_alone = own["total"] - score * own["weight"], own["alone_total"] - score * own["alone"]
+        self._term = (residual + own["through_lean"]) / weight / np.sqrt(without_situation)
+        self._influence = (residual_alone / without_person + own["through_lean"] + own["through_pairs"]) / weight
 
     def estimate(self, group: int) -> Estimate:
         # As in `Design._curvature`: a distance is flat where the raters happen to lean as the system does.
@@ -77,21 +74,27 @@ class GroupMeans:
 
     def gap(self, group: int) -> Estimate:
         """A group's score minus the mean of the others', each weighted by its number of cells."""
-        others = self.totals["weight"].to_numpy() * (np.arange(len(self.scores)) != group) * (self.situations > 1)
+        others = self.totals["weight"] * (np.arange(len(self.scores)) != group) * (self.situations > 1)
         return self._contrast(np.eye(len(others))[group] - others / others.sum()) if others.any() else Estimate()
+
+    def _units(self, unit: Ints) -> tuple[Ints, Floats]:
+        """Per group, its number of situations or people. Per response, the share of its group outside its own."""
+        groups = len(self.scores)
+        keys, which = np.unique(unit * groups + self._group, return_inverse=True)
+        return np.bincount(keys % groups, minlength=groups), (1 - np.bincount(which, self._load)[which]).clip(min=1e-9)
 
     def _contrast(self, coefficients: Floats, curvature: float = 0) -> Estimate:
         value = float(coefficients @ np.nan_to_num(self.scores))
         if (self.situations[coefficients != 0] < 2).any():
             return Estimate(value)
-        own = coefficients[self._group] != 0
-        rows, factor = self._rows[own], coefficients[self._group[own]]
-        situation, person, load = rows["situation"], rows["person"].to_numpy(), abs(factor) * self._load[own]
-        error = float(np.linalg.norm(np.bincount(situation, factor * self._term[own])))
-        fixed = Estimate(value, error, effective_df(np.bincount(situation, load)), error)
+        factor = coefficients[self._group]
+        load = abs(factor) * self._load
+        error = float(np.linalg.norm(np.bincount(self._situation, factor * self._term)))
+        fixed = Estimate(value, error, effective_df(np.bincount(self._situation, load)), error)
         if not self.survey.named_raters:
             return fixed
-        return with_raters(fixed, factor * self._influence[own].to_numpy(), person, curvature, load.to_numpy())
+        own = factor != 0
+        return with_raters(fixed, (factor * self._influence)[own], self._person[own], curvature, load[own])
 
 
 def _found(means: GroupMeans) -> dict[str, Any]:

@@ -13,6 +13,8 @@ from cogbench.survey import Survey
 from cogbench.tables.values import canonical, map_distinct, to_number, to_text
 
 MOST_GROUPS = 20
+# Rarer words are pooled. Each would have a useless interval, and weaken the correction for the others.
+LEAST_SHARE = 0.01
 # A column with more numbers than this is cut into bands.
 MOST_NUMBERS = 7
 BANDS = 4
@@ -43,7 +45,9 @@ class Subgroups:
         else:
             labels = _labels(fields[column], zero_is_unknown=False).take(survey.responses["situation"].to_numpy())
         if len(names := list(labels.categories)) < 2:
-            raise CogbenchError(f"--by {column}: all have the value {excerpt(names[0])}, so there are no two groups.")
+            raise CogbenchError(
+                f"--by {column} gives only the group {excerpt(names[0])}. Choose a column with a few common values."
+            )
         return cls(column, of_raters, names, labels.codes.astype(np.int64))
 
 
@@ -64,9 +68,10 @@ def _labels(values: pd.Series, *, zero_is_unknown: bool) -> pd.Categorical:
     is_number = known & np.isfinite(numbers)
     labels = values.groupby(map_distinct(values, canonical, object)).transform("first").to_numpy(object, copy=True)
     labels[is_number], bands = _banded(numbers[is_number])
-    words = list(pd.Series(labels[known & ~is_number]).value_counts().index)
-    if len(words) > (room := MOST_GROUPS - len(bands)):
-        words, rest = words[: room - 1], words[room - 1 :]
+    counts = pd.Series(labels[known & ~is_number]).value_counts()
+    words, kept = list(counts.index), min((counts >= LEAST_SHARE * len(labels)).sum(), MOST_GROUPS - len(bands) - 1)
+    if len(rest := words[kept:]) > 1:
+        words = words[:kept]
         words.append(f"({len(rest):,} other values)")
         labels[pd.Index(labels).isin(rest)] = words[-1]
     labels[~known] = NOT_STATED

@@ -125,6 +125,7 @@ def test_numbers_come_in_bands_and_words_by_their_count():
         ("(not stated)", 3),
     ]
     assert groups_of([10, 0, "2,5", 2.5, "b", "A", "a "]) == [("0", 1), ("2.5", 2), ("10", 1), ("A", 2), ("b", 1)]
+    assert groups_of(["a"] * 200 + ["b"] * 3 + ["c", "d"]) == [("a", 200), ("b", 3), ("(2 other values)", 2)]
     assert groups_of([1] * 30 + [*range(2, 12)])[0] == ("1", 30)
     assert groups_of(["many"] * 2 + [f"word {i}" for i in range(30)])[::19] == [("many", 2), ("(12 other values)", 12)]
 
@@ -135,7 +136,7 @@ def test_what_cannot_be_grouped_is_refused(tmp_path):
     for column, message in {
         "Age": "Did you mean 'age'",
         "text": "in neither",
-        "side": "no two",
+        "side": "only the group",
         "age": "no group",
     }.items():
         with pytest.raises(CogbenchError, match=message):
