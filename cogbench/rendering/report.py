@@ -107,7 +107,7 @@ class Report:
             text += " A metric whose name ends in a scale, such as 1to7, covers that scale's dimensions."
         keys = dict.fromkeys(key for system in self.systems.values() for key in system.scores.metrics)
         main = tuple(key for key in keys if (metric := metric_of(key)) and metric.name in _MAIN_METRICS)
-        every = score_table("scores", "Every metric" + ", beside the published figures" * bool(papers), rows + papers)
+        every = score_table("scores", "Every metric", rows + papers)
         tables = [score_table("main_scores", "The main scores", rows, main), replace(every, folded=True)]
         return Section("Scores", text, tables=tables if main else [every])
 

@@ -62,7 +62,7 @@ def test_every_table_compiles_within_the_page(tmp_path, without_figures):
         for task in tasks
         for seed in range(5)
     ]
-    cogbench.report(tasks[0], runs[:5], tmp_path / "one.html", names=NAMES, export=tmp_path / "one")
+    cogbench.report(tasks[0], runs[:5], tmp_path / "one.html", names=NAMES, export=tmp_path / "one", by="ethnicity")
     cogbench.report(tasks, runs, tmp_path / "several.html", names=NAMES, export=tmp_path / "several")
     sources = [path.read_text() for path in sorted(tmp_path.glob("*/*.tex"))]
     assert len(sources) > 30
@@ -100,6 +100,7 @@ def test_the_best_is_found_among_rivals_only():
     rows = [("a", "prompted", 0.4), ("b", "fine-tuned", 0.2), ("c", "calibrated", 0.1), ("prior", "baseline", 0.3)]
     assert bold(latex(rows, ["system", "track", "cramer"])) == ["0.200", "0.100"]
     assert bold(latex(rows[::3], ["system", "track", "cramer"])) == ["0.300"]
+    assert bold(latex(rows[:3], ["system", "track", "cramer"])) == ["0.100"]
 
 
 def test_reported_rows_are_printed_on_request():

@@ -81,15 +81,13 @@ def _best(column: Column, topics: list[tuple[str, ...]], tracks: list[str]) -> s
         if cell:
             rivals.setdefault(topics[row], {})[row] = sign * float(cell.split()[0].replace(",", ""))
 
-    def competes(row: int, other: int) -> bool:
-        return tracks[row] == _BASELINE or tracks[other] in (tracks[row], _BASELINE)
+    def is_best(row: int, scores: dict[int, float]) -> bool:
+        own = [score for other, score in scores.items() if other != row and tracks[other] in (tracks[row], _BASELINE)]
+        # A baseline, and a row without a rival in its track, must be the best of all.
+        return scores[row] >= max(own if own and tracks[row] != _BASELINE else scores.values())
 
     return {
-        row
-        for scores in rivals.values()
-        if len(set(scores.values())) > 1
-        for row, score in scores.items()
-        if all(score >= theirs for other, theirs in scores.items() if competes(row, other))
+        row for scores in rivals.values() if len(set(scores.values())) > 1 for row in scores if is_best(row, scores)
     }
 
 
@@ -99,7 +97,7 @@ def _track_heading(track: str) -> str:
 
 def _caption(table: "ResultTable", columns: list[Column], about: list[Column], tracks: set[str]) -> str:
     sentences = [table.title.rstrip(".") + ".", table.caption]
-    if table.ranked:
+    if table.ranked and " is better" not in table.caption:
         sentences.append(_directions([column.heading for column in columns]))
     if table.note:
         sentences.append(table.note.replace("95%", "95% confidence"))

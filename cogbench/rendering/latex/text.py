@@ -78,8 +78,9 @@ class _Letter(NamedTuple):
 
 
 def tidy(text: str) -> str:
-    """On one line, and with each accent joined to its letter. The other functions take such a text."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    """On one line, with accents joined to their letters, and with opening quotes. The others take such a text."""
+    line = " ".join(unicodedata.normalize("NFC", text).split())
+    return re.sub(r'(?<![^ (])"(?=\S)', "\N{LEFT DOUBLE QUOTATION MARK}", line)
 
 
 def escaped(text: str) -> str:
