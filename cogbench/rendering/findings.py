@@ -50,7 +50,11 @@ class Findings:
 
     def _worth(self) -> Iterator[str]:
         worths = {name: one.scores["worth_raters"] for name, one in self._systems.items()}
-        if not (defined := [name for name, worth in worths.items() if worth is not None]):
+        perfect = [name for name, worth in worths.items() if worth is None]
+        if perfect and any(part.has_panels for part in self._parts):
+            sentence = Markup("{} {} perfect within the noise, so no number of raters can be given.")
+            yield sentence.format(_named(perfect), "are" if perfect[1:] else "is")
+        if not (defined := [name for name in worths if name not in perfect]):
             return
         first, *others = defined
         ends = self._systems[first].scores.interval("worth_raters")
@@ -73,15 +77,20 @@ class Findings:
             yield Markup("{} has the {} {}, {}.").format(_bold(self._leader), end, metric, score)
         else:
             yield Markup("{} has a {} of {}.").format(_bold(self._leader), metric, score)
+        yield from self._against_the_others(metric)
         if metric == "wasserstein":
             yield "No cell has two raters, which cramer needs, and wasserstein rewards being too sure."
         elif metric != "skill" and leader.scores[metric] < 0:
             yield "0 is perfect. A score can fall below it because the noise of the small panels is subtracted."
+
+    def _against_the_others(self, metric: str) -> Iterator[str]:
         if not self._others:
             return
         # The leader was picked by these very scores, so the correction counts every pair that might have been tested.
         level = LEVEL / comb(len(self._systems), 2)
-        chances = {name: paired_test(leader, self._systems[name], metric)["p"] for name in self._others}
+        chances = {
+            name: paired_test(self._systems[self._leader], self._systems[name], metric)["p"] for name in self._others
+        }
         beaten = [name for name, p in chances.items() if p is not None and p < level]
         if close := [name for name in self._others if name not in beaten]:
             yield Markup("These ratings cannot tell it from {}.").format(_named(close, "or"))
@@ -114,17 +123,17 @@ class Findings:
     def _signal(self) -> Iterator[str]:
         """Of the first and the last system, so that a poor one with signal is told from one without any."""
         for name in dict.fromkeys([self._leader, *self._others[-1:]]):
-            scores, clauses = self._systems[name].scores, []
+            scores, metric, subject = self._systems[name].scores, self._metric, _bold(name)
             if (r := scores["mean_correlation"]) is not None:
-                clauses.append(
-                    f"its mean answers correlate with people's at r\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{r:z.2f}"
-                )
-            if self._metric in ("cramer", "brier") and (ends := scores.interval(f"{self._metric}_removable")):
-                now, then = scores[self._metric], scores[f"{self._metric}_remaining"]
-                gain = f"recalibration could lower its {self._metric} from {now:z.3f} to about {then:z.3f}"
-                clauses.append(gain if ends[0] > ROUNDING_NOISE else "recalibration is not shown to help it")
-            if clauses:
-                yield Markup("For {}, {}.").format(_bold(name), ", and ".join(clauses))
+                yield Markup("{} has a correlation of {:z.2f} with people's mean answers.").format(subject, r)
+                subject = Markup("It")
+            if metric not in ("cramer", "brier") or not (removable := scores.interval(f"{metric}_removable")):
+                continue
+            if removable[0] > ROUNDING_NOISE and scores[metric] > 0:
+                sentence = Markup("{} could be recalibrated from a {} of {:z.3f} to about {:z.3f}.")
+                yield sentence.format(subject, metric, scores[metric], scores[f"{metric}_remaining"])
+            else:
+                yield Markup("{} is not shown to gain from recalibration.").format(subject)
 
     def _dimensions(self) -> Iterator[str]:
         (part, *others), subject = self._parts, _bold(self._leader)

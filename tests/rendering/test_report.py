@@ -78,15 +78,17 @@ def test_the_findings_lead_with_worth_and_tell_signal_from_bias(graded):
     said = findings(task, {name: runs[name] for name in ("high", "good")})
     assert said.startswith(f"good is worth about {good['worth_raters']:.1f} raters (95% interval: ")
     assert f"{high['worth_raters']:.1f} for high and {prior['worth_raters']:.1f} for ignoring the text" in said
-    assert f"For high, its mean answers correlate with people's at r = {high['mean_correlation']:.2f}" in said
-    assert f"lower its cramer from {high['cramer']:.3f} to about {high['cramer_remaining']:.3f}" in said
+    assert f"high has a correlation of {high['mean_correlation']:.2f} with" in said
+    assert f"recalibrated from a cramer of {high['cramer']:.3f} to about {high['cramer_remaining']:.3f}" in said
 
 
 def test_a_negative_cramer_is_explained(graded):
     task, runs = graded
     copied = replace(runs["good"], values=task.survey.counts.reshape(-1, 5) / 5)
     assert task.score(copied)["cramer"] < 0
-    assert "can fall below it because the noise" in findings(task, {"copy": copied})
+    said = findings(task, {"copy": copied, "good": runs["good"]})
+    assert said.startswith("copy is perfect within the noise")
+    assert "can fall below it because the noise" in said
 
 
 @pytest.mark.parametrize("per_rater", [False, True])
