@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from cogbench.cli.options import AsJson, Replace
-from cogbench.errors import CogbenchError
+from cogbench.errors import CogbenchError, counted
 
 app = typer.Typer()
 
@@ -68,22 +68,23 @@ def leaderboard(
     replace: Replace = False,
     as_json: AsJson = False,
 ) -> None:
-    """Build the leaderboard's page, leaderboard.md in --results, and its top rows in the README."""
+    """Build the leaderboard's page, its tables and paired tests in --results, and its top rows in the README."""
     if refresh and (check or as_json):
         raise CogbenchError("--refresh writes bundles, and --check and --json write nothing. Run them one by one.")
 
     from cogbench.files import read_text, write_text
     from cogbench.outputs import Outputs, is_page
-    from cogbench.publishing import bundles, ranking
+    from cogbench.publishing import bundles, paired_tests, ranking
     from cogbench.rendering.leaderboard import GENERATED, markdown, page, with_top_rows
 
     paths = bundles.bundle_paths(results)
     output, readme = output or results / "leaderboard.html", results.resolve().parent / "README.md"
-    tables = results / "leaderboard.md"
+    tables, tests_file = results / "leaderboard.md", results / paired_tests.FILE_NAME
     if not (check or as_json):
         outputs = Outputs([readme, *paths, *(path.with_suffix(".parquet") for path in paths)], replace=replace)
         outputs.check(output, partial(is_page, title="cogbench leaderboard"), suffixes=(".html", ".htm"))
         outputs.check(tables, lambda path: read_text(path).startswith(GENERATED), "--results")
+        outputs.check(tests_file, lambda path: bool(paired_tests.PairedTests.read(path)), "--results")
     for path in paths:
         if check:
             bundles.verify(path)
@@ -96,10 +97,15 @@ def leaderboard(
             file=sys.stderr,
         )
     rows = ranking.leaderboard(results)
+    tester, pairs = paired_tests.PairTester(results), ranking.pairs_to_test(rows)
+    tests = tester.recomputed(pairs, must_agree=check) if check or refresh else tester.available(pairs)
+    if obstacles := tester.obstacles:
+        print(f"Marked as not tested: {counted(len(obstacles), 'row')}.", *dict.fromkeys(obstacles), file=sys.stderr)
+    rows = ranking.with_tests(rows, tests)
     if as_json:
         print(json.dumps(rows, indent=2))
         return
-    files = {output: page(rows), tables: markdown(rows)}
+    files = {tests_file: tests.text(), output: page(rows, results.resolve().name), tables: markdown(rows)}
     if readme.is_file():
         files[readme] = with_top_rows(read_text(readme), rows)
     for path, text in files.items():

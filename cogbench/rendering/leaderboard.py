@@ -1,36 +1,64 @@
-"""The leaderboard in its three forms: a sortable page, a Markdown file, and a short table in the README."""
+"""The leaderboard in its three forms: a page, a Markdown file, and a short table in the README."""
 
 import re
 from itertools import groupby
 
-from cogbench.publishing.bundles import MAIN_BOARD, board_of
+from cogbench.publishing.bundles import MAIN_BOARD
+from cogbench.publishing.ranking import by_board
 from cogbench.publishing.row_names import ScoreRow
+from cogbench.rendering.board_texts import TRACKS
+from cogbench.rendering.boards import Board
+from cogbench.rendering.glossary import meanings, meanings_in
 from cogbench.rendering.html import render
-from cogbench.rendering.result_table import ResultTable
 from cogbench.rendering.score_table import READING_THE_SCORES, score_table
-from cogbench.scoring.metrics import HEADLINE
+from cogbench.rendering.task_titles import task_titles
+from cogbench.scoring.metrics import HEADLINE, METRICS
 
 GENERATED = "<!-- Written by `cogbench leaderboard`. Do not edit. -->"
 _IN_README = re.compile(r"(?<=<!-- leaderboard -->\n).*?(?=<!-- /leaderboard -->)", re.DOTALL)
+_TIED_WITH = (
+    "The system that this one cannot be told from: the best of its track or, for a track's best, the best of the "
+    "board. The test is that of cogbench compare, at p < 0.05."
+)
 
 
-def page(rows: list[ScoreRow]) -> str:
-    return render("leaderboard.html", tables=_tables(rows), text=READING_THE_SCORES)
+def page(rows: list[ScoreRow], folder: str) -> str:
+    """`folder` is what the folder of bundles is called in the page's commands."""
+    boards = _boards(rows, folder)
+    beside_charts = dict.fromkeys(metric for board in boards if board.measured for metric in board.columns)
+    return render(
+        "leaderboard.html",
+        boards=boards,
+        titles=task_titles([board.task for board in boards]),
+        tracks=TRACKS,
+        metrics=METRICS,
+        definitions=meanings(beside_charts),
+        meanings_in=meanings_in,
+    )
 
 
 def markdown(rows: list[ScoreRow]) -> str:
-    tables = "".join(f"\n## {table.title}\n\n{table.markdown()}" for table in _tables(rows))
-    return f"{GENERATED}\n# Leaderboard\n\n{READING_THE_SCORES}\n{tables}"
+    paragraphs, terms = [f"{GENERATED}\n# Leaderboard", READING_THE_SCORES], {}
+    for board in _boards(rows):
+        paragraphs += [f"## {board.name}", board.description]
+        for table in board.tables(with_ties=True):
+            paragraphs.append(table.markdown().rstrip())
+            terms |= meanings_in(table)
+    terms |= {"tied_with": _TIED_WITH} | {row["track"]: TRACKS[row["track"]] for row in rows}
+    glossary = "".join(f"- `{name}`: {meaning}\n" for name, meaning in terms.items())
+    return "\n\n".join([*paragraphs, "## Metrics and tracks", glossary])
 
 
 def with_top_rows(readme: str, rows: list[ScoreRow]) -> str:
     """Fill the README between its two marks with the main board's best measured and best reported row of each track."""
-    ranked = [row | {"source": None} for row in rows if board_of(row["task"]) == MAIN_BOARD]
+    ranked = [row | {"source": None} for row in by_board(rows)[MAIN_BOARD]]
     ranked = [row for row in ranked if row["measured"] or row["track"] != "baseline"]
     best = [next(own) for _, own in groupby(ranked, lambda row: (row["track"], row["measured"]))]
     table = score_table(MAIN_BOARD, MAIN_BOARD, best, HEADLINE)
     return _IN_README.sub(lambda _: table.markdown(), readme)
 
 
-def _tables(rows: list[ScoreRow]) -> list[ResultTable]:
-    return [score_table(board, board, list(own)) for board, own in groupby(rows, lambda row: board_of(row["task"]))]
+def _boards(rows: list[ScoreRow], folder: str = "results") -> list[Board]:
+    """Boards with more measured systems come first, after the main one."""
+    boards = [Board(name, own, folder) for name, own in by_board(rows).items()]
+    return sorted(boards, key=lambda board: (not board.measured, board.name != MAIN_BOARD, -len(board.measured)))

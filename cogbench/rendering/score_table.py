@@ -23,5 +23,9 @@ def score_table(name: str, title: str, rows: list[ScoreRow], metrics: tuple[str,
     by_scale = [key for row in rows for key in row if f"{key}_stderr" in row and metric_of(key)]
     names = metrics or dict.fromkeys([*METRICS, *by_scale, MAIN_LABEL_METRIC])
     figures = [metric + end for metric in names for end in SUFFIXES]
-    frame = pd.DataFrame(rows).reindex(columns=["system", "track", *figures, "source"])
-    return ResultTable(name, title, frame.astype(dict.fromkeys(figures, float)).assign(system=[*map(label, rows)]))
+    parts = [
+        pd.DataFrame({"system": [*map(label, rows)], "track": [row.get("track") for row in rows]}),
+        pd.DataFrame(rows, columns=figures, dtype=float),
+        pd.DataFrame(rows, columns=["tied_with", "source"]),
+    ]
+    return ResultTable(name, title, pd.concat(parts, axis=1))

@@ -31,9 +31,14 @@ _SCALE_DETAILS = ("tuned_temperature", "wasserstein_direct", "var_correlation")
 
 
 class Evaluation:
-    """One system on one survey, cell by cell. If the dimensions' options differ, its `parts` do the measuring."""
+    """One system on one survey, cell by cell. If the dimensions' options differ, its `parts` do the measuring.
 
-    def __init__(self, survey: Survey, predictions: Predictions, *, is_part: bool = False) -> None:
+    With `only`, the name of a metric in the registry, no time is spent on the others.
+    """
+
+    def __init__(
+        self, survey: Survey, predictions: Predictions, *, is_part: bool = False, only: str | None = None
+    ) -> None:
         self.survey, self.aligned = survey, align(survey, predictions)
         self.cells = CellScores(self.aligned, 1.0 if predictions.temperature is None else predictions.temperature)
         if self.cells.failed_rows.all() and not is_part:
@@ -43,7 +48,8 @@ class Evaluation:
             )
         self.design = Design.of(survey, self.aligned)
         tunable = predictions.temperature is not None and self.aligned.situation.max() + 1 >= FOLDS
-        self.metrics = metrics_for(RunKind(survey, predictions.per_rater, tunable))
+        metrics = metrics_for(RunKind(survey, predictions.per_rater, tunable))
+        self.metrics, self._only = {key: one for key, one in metrics.items() if only in (None, one.name)}, only
         self._tunable = any(metric.tuned for metric in self.metrics.values())
 
     @property
@@ -54,7 +60,8 @@ class Evaluation:
     @cached_property
     def _parts(self) -> dict[str, "Evaluation"]:
         run, parts = self.aligned.predictions.tied_to(self.survey), self.survey.parts.items()
-        return {name: Evaluation(part, run, is_part=True) for name, part in parts if self._cells_of(name).any()}
+        rated = {name: part for name, part in parts if self._cells_of(name).any()}
+        return {name: Evaluation(part, run, is_part=True, only=self._only) for name, part in rated.items()}
 
     def _cells_of(self, part: str) -> NDArray[np.bool_]:
         return np.isin(self.aligned.dimension, self.survey.part_dimensions[part])

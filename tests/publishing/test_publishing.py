@@ -154,22 +154,6 @@ def test_bundle_format_1_still_opens():
     assert (bundle.system, bundle.track, bundle.scores["cells"]) == ("prior", "baseline", 592)
 
 
-@pytest.mark.corpora
-def test_the_leaderboard_sorts_and_a_name_stays_text(publish, tmp_path, cli, open_page):
-    publish("--name", HOSTILE)
-    cli("leaderboard", "--results", tmp_path / "results")
-    page, faults = open_page(tmp_path / "results/leaderboard.html")
-    table = page.get_by_role("region", name="cogapp_covidet")
-    assert any(text.startswith(f"{HOSTILE} (") for text in table.locator("td").all_text_contents())
-    for descending in (False, True):
-        table.get_by_role("button", name="cramer").click()
-        cells = table.locator("td:nth-child(3)").all_text_contents()
-        values = [float(cell.split()[0]) for cell in cells[:4]]
-        assert values == sorted(values, reverse=descending)
-        assert not any(cells[4:])
-    assert not faults
-
-
 def test_the_report_works_offline_and_a_text_stays_text(tmp_path, cli, open_page):
     ratings = pd.DataFrame(
         np.random.default_rng(0).integers(1, 6, (50, 4)), columns=["suddenness", "effort", "calm", "anxious"]
