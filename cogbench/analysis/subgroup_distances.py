@@ -79,14 +79,24 @@ def _one_dimension(gaps: Floats, noise: Floats, situation: Ints, group: Ints, pe
     beside_outsiders = ones * (outsiders > 0)
     witnesses = of_other_members(beside_outsiders)
     lean = of_other_members((gaps - outside) * beside_outsiders) / witnesses.clip(min=1)
+    stand_in, has_stand_in = outside + lean, (outsiders > 0) & (witnesses > 0)
 
-    paired = members > 1
-    alone = ~paired & (outsiders > 0) & (witnesses > 0)
-    partner = np.where(paired, (own_total - gaps) / (members - 1).clip(min=1), outside + lean)
-    weight, value = (paired | alone) / members, _dot(gaps, partner) - noise[:, None]
+    paired, alone = members > 1, (members == 1) & has_stand_in
+    partner = np.where(paired, (own_total - gaps) / (members - 1).clip(min=1), stand_in)
+    weight, product = (paired | alone) / members, _dot(gaps, partner)
+    value = product - noise[:, None]
+
+    # The product without this rating: of the other members' pairs, or of its one partner with a stand-in.
+    squares = _dot(gaps, gaps)
+    other_pairs = (members - 1) ** 2 * _dot(partner, partner) - (_totals(squares, panel) - squares)
+    without = np.select(
+        [members > 2, has_stand_in],
+        [other_pairs / ((members - 1) * (members - 2)).clip(min=1), _dot(partner, stand_in)],
+        product - (squares - _dot(partner, partner)) / 2,
+    )
+    through_pairs = 2 * paired * weight * (product - without)
     pull = of_other_members(gaps * alone / witnesses.clip(min=1))
-    through_lean = beside_outsiders * _dot(gaps - outside - lean, pull)
-    through_pairs = 2 * paired * weight * _dot(own_total / members, gaps - partner)
+    through_lean = beside_outsiders * _dot(gaps - stand_in, pull)
     apart = weight * (gaps - partner)
     shared = _dot(apart, _totals(apart, member) - apart) / _totals(weight, group).clip(min=1)
     sums = [ones, paired | alone, weight, weight * value, alone, alone * value]
