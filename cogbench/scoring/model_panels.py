@@ -24,6 +24,8 @@ from cogbench.arrays import Floats, Ints
 # Past this many outcomes for one cell, a seeded estimate is much cheaper than the exact sum.
 MAX_OUTCOMES = 20_000
 _BLOCK_VALUES = 400_000
+# It stands in for a chance of 0, which has no logarithm.
+_NEVER = 1e-30
 
 
 def blocks(cells: int, values_per_cell: int) -> Iterator[slice]:
@@ -60,11 +62,18 @@ class Independent:
         steps, base, centre = self._joint_steps()
         if self.size * steps.max() >= MAX_OUTCOMES:
             return None
+        if self._lists_panels:
+            panels = _panels(self.size, len(self._points))
+            return panels @ self._points, panels @ self._points**2
         pairs, sums = np.divmod(np.arange(self.size * steps.max() + 1), base)
         return sums, 2 * pairs + (2 * centre + 1) * sums - self.size * centre * (centre + 1)
 
     def chance_of_outcomes(self) -> Floats:
-        return self._chance_of_total(self._joint_steps()[0])
+        if not self._lists_panels:
+            return self._chance_of_total(self._joint_steps()[0])
+        panels = _panels(self.size, len(self._points))
+        log_ways = special.gammaln(self.size + 1) - special.gammaln(panels + 1).sum(axis=1)
+        return np.exp(panels @ np.log(self.probabilities[:, 0].clip(min=_NEVER)).T + log_ways[:, None]).T
 
     def sample(self, random: np.random.Generator, panels: int) -> tuple[Ints, Ints]:
         shape = (len(self), panels)
@@ -75,6 +84,12 @@ class Independent:
         means, squares = self.probabilities @ self._points, self.probabilities @ self._points**2
         mean = means.mean(axis=1)
         return mean, squares.mean(axis=1) - mean**2 - (squares - means**2).mean(axis=1) / self.size
+
+    @property
+    def _lists_panels(self) -> bool:
+        """Whether the multinomial chance of each possible panel is less work than a convolution."""
+        panels = comb(self.size + len(self._points) - 1, self.size)
+        return self.probabilities.shape[1] == 1 and panels <= self.size * int(self._joint_steps()[0].max())
 
     def _joint_steps(self) -> tuple[Ints, int, int]:
         """One whole number per point, whose total over a panel holds both the sum and the sum of squares.
