@@ -84,7 +84,7 @@ def report(
         outputs = _checked_outputs(tasks, loaded, output, export, replace=replace)
         page = Report(only, systems, texts=texts)
         findings, scores, *others = page.sections()
-        by_group = [by_group_section(page.systems, subgroups).about(only.name)] if subgroups else []
+        by_group = [by_group_section(page.systems, subgroups).about(page.source)] if subgroups else []
         sections = [findings, scores, *by_group, *others]
         _prepare_for_print(sections, only, loaded[0], reported=reported)
         title, description = only.name, only.spec.description

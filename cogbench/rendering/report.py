@@ -58,7 +58,12 @@ class Report:
             own, words = analyses(part), part_in_words(part.survey)
             sections += [section.of_part(name, words) for section in own] if len(self.task.survey.parts) > 1 else own
         sections.append(self._provenance())
-        return [section.about(", ".join(filter(None, [self.task.name, self._only]))) for section in sections]
+        return [section.about(self.source) for section in sections]
+
+    @property
+    def source(self) -> str:
+        """What a figure says that it is of."""
+        return f"{self.task.name}, {self._only}" if self._only else self.task.name
 
     @property
     def _only(self) -> str:
