@@ -160,7 +160,8 @@ def _draw_histograms(axes: Axes, panels: list[tuple[int, float, pd.DataFrame]]) 
     for system, look in _looks(stacked.drop(columns=PEOPLE)):
         # A gap after each histogram lets one line serve them all.
         x, y = (np.c_[one, np.full(len(one), np.nan)].ravel() for one in (across, depths(system)))
-        (marks[system],) = axes.plot(x, y, linewidth=0.9, **look | {"markersize": 3.5})
+        look.update(linewidth=0.9, markersize=3.5)
+        (marks[system],) = axes.plot(x, y, **look)
     return marks
 
 

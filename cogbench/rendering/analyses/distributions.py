@@ -22,7 +22,7 @@ def moments(part: Part) -> list[Section]:
         return []
     people = breakdowns.moments_by_dimension(part.first, people=True)
     frame = for_each(part.systems, breakdowns.moments_by_dimension, "dimension", **{PEOPLE: people})
-    means, variances = (side_by_side(frame, "dimension", key).loc[part.ranked_dimensions] for key in people)
+    means, variances = (side_by_side(frame, "dimension", key).loc[part.ranked_dimensions] for key in people.columns)
     if part.is_scale:
         names, scale = shared_names(part.survey), part.survey.scale
         label = f"mean rating ({names[0]}, {names[-1]})" if names else f"mean rating, from {scale}"
@@ -88,7 +88,9 @@ def _of_choices(part: Part, shares: dict[str, pd.DataFrame]) -> Section:
         drawn.append(figures.dots(f"distributions_{number}", title, values, "share of answers", percent=True))
     # A row for each option, since an option may have the name of another column.
     rows = {
-        (name, one): pd.DataFrame({"share": row, "bias": None if name == PEOPLE else row - shares[PEOPLE].loc[one]})
+        (name, one): pd.DataFrame(
+            {"share": row, "bias": None if name == PEOPLE else row - shares[PEOPLE].loc[str(one)]}
+        )
         for name, own in shares.items()
         for one, row in own.iterrows()
     }

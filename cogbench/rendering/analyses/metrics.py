@@ -16,7 +16,7 @@ def temperature(part: Part) -> list[Section]:
         return []
     frame = for_each(tunable, breakdowns.temperature_curve, "temperature").dropna(axis=1, how="all")
     drawn = []
-    for key in frame.columns.intersection(HEADLINE):
+    for key in frame.columns.intersection([*HEADLINE]):
         values = side_by_side(frame, "temperature", key).reindex(columns=[*part.systems])
         label = f"{key} (lower is better)"
         drawn.append(figures.curves(f"temperature_{key}", f"{key} by temperature", values, "temperature", label))
