@@ -64,7 +64,8 @@ class Outcome:
     @cached_property
     def scores(self) -> Scores:
         scores = self._task.score(self.predictions)
-        say_last(closing_words(self._task, self.predictions, scores, self.path))
+        selected = self._invocation.tasks if self._invocation.results_folder else []
+        say_last(closing_words(self._task, self.predictions, scores, self.path, selected))
         return scores
 
     def for_results_file(self) -> dict[str, Any]:

@@ -107,7 +107,8 @@ def _opened(source: RunLike) -> list[RunLike]:
 def _on_the_task_that_fits(
     run: RunLike, tasks: list[Task], *, reworded: bool, encoding: str
 ) -> tuple[Task, Predictions]:
-    fits, reasons = [], {}
+    fits = []
+    reasons: dict[str, str] = {}
     for task in tasks:
         try:
             predictions = task.read_predictions(run, encoding, reworded=reworded)

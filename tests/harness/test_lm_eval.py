@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from lm_eval import evaluate, simple_evaluate
@@ -9,6 +10,7 @@ from lm_eval.tasks import TaskManager
 from lm_eval.utils import make_table
 
 from cogbench import CogbenchError, Predictions, load_task, predict
+from cogbench.harness.closing_words import next_command
 from cogbench.internals.lm_eval import Invocation
 from cogbench.resources import TASK_CONFIGS
 from cogbench.secrets import allowed
@@ -216,3 +218,9 @@ def test_a_task_file_in_capitals_is_found(tmp_path):
     path = write_study(tmp_path).rename(tmp_path / "Study.YAML")
     assert "study" in manager(tmp_path).task_index
     assert [config["task"] for config in manager().match_tasks([str(path)])] == ["study"]
+
+
+def test_a_task_of_a_group_is_reported_with_its_group():
+    task, path = load_task("cogapp_fge_reversed"), Path("out/model/run.parquet")
+    assert next_command(task, path, ["cogapp", "cogapp_robustness"]) == "cogbench report cogapp_robustness out/model"
+    assert next_command(task, path, ["cogapp", task.name]) == f"cogbench report {task.name} {path}"

@@ -48,7 +48,7 @@ def content_of(table: "ResultTable") -> Content:
     grouping = position["system"] if by_system else position.get("track")
     groups = pd.Series("", texts.index) if grouping is None else texts[grouping]
     texts = texts.iloc[pd.factorize(groups)[0].argsort(kind="stable")]
-    groups, shown = groups[texts.index], [number for number in texts.columns if number != grouping]
+    groups, shown = groups[texts.index], [number for number in range(len(table.header)) if number != grouping]
 
     keys = shown[:1]
     while len(keys) < _MOST_KEYS and texts[keys].assign(group=groups).duplicated().any():

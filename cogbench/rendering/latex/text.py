@@ -121,7 +121,7 @@ def _pieces(word: str, room: float) -> list[str]:
 
 @cache
 def _letter(letter: str) -> _Letter:
-    base, *accents = unicodedata.normalize("NFD", letter)
+    base, *accents = list(unicodedata.normalize("NFD", letter))
     own_width = _WIDTHS.get(letter, _WIDEST_LETTER)
     if letter in _COMMANDS:
         return _Letter(_COMMANDS[letter], max(own_width, 1.34) if letter == "…" else own_width)
