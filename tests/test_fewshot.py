@@ -275,7 +275,10 @@ def test_each_number_of_examples_and_each_track_has_a_bundle_and_a_row(tmp_path,
         "cogapp_covidet/m-calibrated.json": "calibrated",
         "cogapp_covidet/m-calibrated-history.json": "history",
     }
-    assert {"m (num_fewshot=1)", "m (examples.seed=7, num_fewshot=2)"} < {row["label"] for row in rows}
+    commands = {row["label"]: " ".join(row["commands"]) for row in rows}
+    assert "--num_fewshot 1 --output_path" in commands["m (num_fewshot=1)"]
+    assert "--num_fewshot 2 --seed 7" in commands["m (examples.seed=7, num_fewshot=2)"]
+    assert "--history" in commands["m (calibrated, history)"] and "--history" not in commands["m (calibrated)"]
     verify(tmp_path / "results" / rows[0]["bundle"])
     replace(runs[-1], provenance=runs[-1].provenance | {"examples": None}).save(tmp_path / "hidden.parquet")
     with pytest.raises(SystemExit, match="differs from today's cogapp_covidet_fewshot in prompts_sha256"):

@@ -117,8 +117,7 @@ def _measured(path: Path, bundle: Bundle, namesakes: list[Provenance]) -> ScoreR
         system = whole if system == system_of(bundle.provenance) else f"{system}: {whole}"
     if any(names_of(other) == names_of(record) and is_same_model(record, other) is False for other in namesakes):
         remarks["notes"] += _weights(record)
-    if bundle.track == "calibrated":
-        remarks["notes"].append("calibrated")
+    remarks["notes"] += ["calibrated"] * (record.calibration is not None) + ["history"] * (bundle.track == "history")
     row = _row(system, bundle.task, bundle.track, bundle.method, measured=True) | remarks
     row |= {"bundle": f"{path.parent.name}/{path.name}", "training_data": record.training_data}
     repetition = Repetition(record, path.stem)

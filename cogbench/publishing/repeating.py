@@ -12,6 +12,7 @@ from cogbench.provenance import Provenance, TrainedRecipe, last_part
 from cogbench.publishing.bundles import builtin_task
 from cogbench.publishing.changed_settings import settings_of
 from cogbench.secrets import NOT_RECORDED
+from cogbench.spec.examples import Examples
 from cogbench.spec.schema import Settings
 
 # A record names lm-eval's class, and the command line wants the name that it is registered under.
@@ -67,6 +68,9 @@ class Repetition:
         words = ["lm_eval", "--tasks", self._task, "--model", kind, "--model_args", _as_argument(model_args)]
         if settings := self._settings():
             words += ["--gen_kwargs", _as_argument(settings)]
+        if examples := self._record.examples:
+            words += ["--num_fewshot", str(examples.count)]
+            words += ["--seed", str(examples.seed)] * (examples.seed != Examples().seed)
         self._add(*words, "--output_path", output)
         return output
 
@@ -122,7 +126,8 @@ class Repetition:
         return {name: stored[name] for name in Settings.model_fields if name in changed | {"seed"} and name in stored}
 
     def _calibrate(self, run: str, output: str) -> str:
-        record, options = self._record, []
+        record = self._record
+        options = ["--history"] if record.calibration and record.calibration.history else []
         fitted_on = record.calibration and record.calibration.fitted_on
         own_model = record.model and last_part(record.model)
         if fitted_on and (fitted_on.task not in (None, self._task) or fitted_on.model not in (None, own_model)):

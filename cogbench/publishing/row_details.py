@@ -11,6 +11,11 @@ _BASELINES = {
     "prior": "None: every text gets the dimension's overall distribution.",
 }
 _TRAINING_TASKS = {"envent_writers": "the writers' own ratings in crowd-enVent"}
+_EXAMPLES = {
+    "training": "Its prompts showed ratings of the corpus's training texts.",
+    "task": "Its prompts showed ratings of the task's other situations.",
+    "rater": "Its prompts showed each rater's own answers about other situations.",
+}
 
 
 def details_of(record: Provenance, spec: TaskSpec) -> dict[str, str]:
@@ -19,7 +24,7 @@ def details_of(record: Provenance, spec: TaskSpec) -> dict[str, str]:
         "Model": _model(record),
         "Revision": None if record.baseline else _revision(record),
         "Settings": None if record.baseline else _settings(record, spec),
-        "Training data": " ".join(filter(None, [_training_data(record), _calibration(record)])),
+        "Training data": " ".join(filter(None, [_training_data(record), _examples(record), _calibration(record)])),
         "Run with": _software(record),
     }
     return {heading: text for heading, text in details.items() if text}
@@ -60,11 +65,16 @@ def _training_data(record: Provenance) -> str:
     return "No ratings, as its publisher declares." if record.trained_on == "no-ratings" else "No ratings are declared."
 
 
+def _examples(record: Provenance) -> str | None:
+    return _EXAMPLES.get(str(record.examples and record.examples.source))
+
+
 def _calibration(record: Provenance) -> str | None:
     if record.calibration is None:
         return None
     fitted_on = record.calibration.fitted_on
-    return f"Its calibrator has learnt from the ratings of {(fitted_on and fitted_on.task) or record.task}."
+    learnt = f"Its calibrator has learnt from the ratings of {(fitted_on and fitted_on.task) or record.task}"
+    return learnt + ", and knows each rater's answers about other situations" * bool(record.calibration.history) + "."
 
 
 def _software(record: Provenance) -> str:
