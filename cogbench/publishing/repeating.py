@@ -71,6 +71,8 @@ class Repetition:
         if examples := self._record.examples:
             words += ["--num_fewshot", str(examples.count)]
             words += ["--seed", str(examples.seed)] * (examples.seed != Examples().seed)
+        elif builtin_task(self._task).spec.num_fewshot:
+            words += ["--num_fewshot", "0"]
         self._add(*words, "--output_path", output)
         return output
 

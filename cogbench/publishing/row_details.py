@@ -62,7 +62,7 @@ def _training_data(record: Provenance) -> str:
         return f"{data.train:,} examples from {source}." if data.train else f"From {source}."
     if record.training_data:
         return f"As its publisher declares: {record.training_data.rstrip('.')}."
-    return "No ratings, as its publisher declares." if record.trained_on == "no-ratings" else "No ratings are declared."
+    return "No ratings, as its publisher declares." if record.trained_on else "No training on ratings is declared."
 
 
 def _examples(record: Provenance) -> str | None:

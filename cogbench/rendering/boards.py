@@ -67,7 +67,7 @@ class Board:
         measured = [row | {"tied_with": _tied_with(row)} for row in self.measured] if with_ties else self.measured
         tables = []
         for name, title, rows, metrics in [
-            (self.name, "Scores", measured, tuple(name for name in METRICS if name not in _IN_THE_PAPERS)),
+            (self.name, "All scores", measured, tuple(name for name in METRICS if name not in _IN_THE_PAPERS)),
             (f"{self.name}_papers", "The papers' metrics", self._rows, _IN_THE_PAPERS),
         ]:
             if any(row.get(metric) is not None for row in rows for metric in metrics):

@@ -38,7 +38,8 @@ def page(rows: list[ScoreRow], folder: str) -> str:
 
 
 def markdown(rows: list[ScoreRow]) -> str:
-    paragraphs, terms = [f"{GENERATED}\n# Leaderboard", READING_THE_SCORES], {}
+    paragraphs = [f"{GENERATED}\n# Leaderboard", READING_THE_SCORES]
+    terms: dict[str, str] = {}
     for board in _boards(rows):
         paragraphs += [f"## {board.name}", board.description]
         for table in board.tables(with_ties=True):

@@ -11,13 +11,13 @@ from lm_eval.__main__ import cli_evaluate
 from lm_eval._cli.utils import MergeDictAction
 from lm_eval.api.registry import get_model
 
-from cogbench import Predictions
+from cogbench import Predictions, load_task
 from cogbench.cli.options import parse_overrides
 from cogbench.finetune.recipe import load_recipe
 from cogbench.provenance import Provenance
 from cogbench.publishing.bundles import Bundle, bundle_paths
 from cogbench.publishing.repeating import LOADERS, SERVERS, Repetition
-from cogbench.publishing.systems import provenance_of
+from cogbench.publishing.systems import provenance_of, track_of
 
 from helpers.studies import ROOT
 
@@ -42,22 +42,36 @@ def as_lm_eval_reads(command):
 def test_the_commands_make_a_run_with_the_same_record(tiny_folder, tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
     published = repetition(
-        task="cogapp_sample",
+        task="cogapp_sample_fewshot",
+        examples={"count": 1, "source": "task", "choice": "fixed", "seed": 7},
         model="/home/someone/best",
         revision=None,
         dtype="float32",
         temperature=0.5,
         model_args={"add_bos_token": True, "chat_template_args": {"reasoning_effort": "low"}},
-        calibration={"fitted_on": {"task": "cogapp_sample", "model": "best"}},
     )
     assert [gap.split()[0] for gap in published.gaps] == ["FOLDER"]
-    run, calibrate, score = (shlex.split(line.replace("FOLDER", str(tiny_folder))) for line in published.commands)
+    run, score = (shlex.split(line.replace("FOLDER", str(tiny_folder))) for line in published.commands)
     monkeypatch.setattr("sys.argv", run)
     cli_evaluate()
-    cli(*calibrate[1:])
-    assert "It is calibrated" in cli(*score[1:])
+    assert "cramer" in cli(*score[1:])
     made = provenance_of(Predictions.load(next(Path(run[-1]).rglob("*.parquet"))))
-    assert as_lm_eval_reads(Repetition(made, "row").commands[0]) == as_lm_eval_reads(published.commands[0])
+    assert Repetition(made, "row").commands == published.commands
+    assert (made.temperature, made.examples.count, made.examples.seed) == (0.5, 1, 7)
+
+
+@pytest.mark.parametrize("history", [False, True])
+def test_the_commands_calibrate_as_the_record_says(tmp_path, monkeypatch, cli, history):
+    monkeypatch.chdir(tmp_path)
+    *_, calibrate, score = map(shlex.split, repetition(task="cogapp_sample", calibration={"history": history}).commands)
+    load_task("cogapp_sample").baseline("prior").save(Path(calibrate[3], "run.parquet"))
+    cli(*calibrate[1:])
+    assert track_of(Predictions.load(score[-1]).provenance) == ("history" if history else "calibrated")
+
+
+def test_a_few_shot_task_without_examples_is_repeated_without_them():
+    assert "--num_fewshot 0 " in repetition(task="cogapp_fge_fewshot").commands[0]
+    assert "--num_fewshot" not in repetition().commands[0]
 
 
 @pytest.mark.parametrize(
