@@ -48,7 +48,7 @@ def by_situation(value: float, variance: float, situations: int) -> Estimate:
     return Estimate(float(value), float(variance**0.5), situations - 1.0, float(variance**0.5))
 
 
-def effective_df(loads: Floats) -> float:
+def effective_df(loads: NDArray[Any]) -> float:
     """A unit's part in a variance grows with the square of its load, so a few busy raters count as few."""
     return max(1.0, float((loads**2).sum() ** 2 / (loads**4).sum() - 1))
 

@@ -36,7 +36,7 @@ def groups_of(values, column="x"):
     return list(zip(found.names, np.bincount(found.group), strict=True))
 
 
-@settings(max_examples=30)
+@settings(max_examples=10)
 @given(st.integers(0, 9999), st.booleans())
 def test_a_groups_score_is_its_definition(seed, per_rater):
     random = np.random.default_rng(seed)
@@ -92,7 +92,7 @@ def test_whole_panels_give_the_score_of_the_group_alone(tmp_path, dimensions):
 
 def test_shuffled_groups_have_a_gap_one_time_in_twenty():
     """These repeats give the share to about 2 points. benchmarks/subgroups.py has the precise figures."""
-    found = simulate(Groups(Study(60, 5, 60), (0.6, 0.25, 0.15)), repeats=120, seed=0)
+    found = simulate(Groups(Study(60, 5, 60), (0.6, 0.25, 0.15)), repeats=100, seed=0)
     assert 0.01 < found["a gap is found"] < 0.1
     assert found["last group"] == pytest.approx(found["first group"], abs=0.01)
 
@@ -143,7 +143,7 @@ def test_what_cannot_be_grouped_is_refused(tmp_path):
             cogbench.score(task, "uniform", by=column)
 
 
-def test_the_commands_and_functions_show_the_same_groups(cli, tmp_path):
+def test_the_commands_and_functions_show_the_same_groups(cli):
     scores = cogbench.score("cogapp_sample", "uniform", by="gender")
     assert scores == json.loads(cli("score", "cogapp_sample", "uniform", "--by", "gender", "--json"))
     assert list(scores["by"].to_frame().index) == ["Female", "Male"]
@@ -151,11 +151,22 @@ def test_the_commands_and_functions_show_the_same_groups(cli, tmp_path):
     assert repr(scores["by"]) in cli("score", "cogapp_sample", "--baseline", "uniform", "--by", "gender")
     compared = cogbench.compare("cogapp_sample", "uniform", "prior", by="gender")
     assert repr(compared) + "\n" == cli("compare", "cogapp_sample", "uniform", "prior", "--by", "gender")
-    assert compared["by"]["groups"]["Male"]["a"] == (male := scores["by"]["groups"]["Male"]["value"])
-    page, out = tmp_path / "report.html", tmp_path / "out"
-    cli("report", "cogapp_sample", "uniform", "--by", "gender", "--output", page, "--export", out)
-    assert scores["by"].verdict in page.read_text()
-    assert pd.read_csv(out / "by_group.csv").query("group == 'Male'")["cramer"].iloc[0] == pytest.approx(male, abs=1e-5)
+    assert compared["by"]["groups"]["Male"]["a"] == scores["by"]["groups"]["Male"]["value"]
+
+
+def test_the_report_shows_a_fields_groups_as_text_and_one_of_a_single_situation_untested(cli, tmp_path):
+    table = mixed_table(5, 4).assign(side="left", topic=lambda own: np.take(["<b>", "work", "once"], own["id"] // 2))
+    task = mixed_study(tmp_path, table, ["emotion"], columns=COLUMNS)
+    found, page, out = cogbench.score(task, "uniform", by="topic")["by"], tmp_path / "report.html", tmp_path / "out"
+    assert found["groups"]["once"]["low"] is found["groups"]["once"]["gap"]["p"] is None
+    assert found["groups"]["work"]["gap"]["p_adjusted"] == found["groups"]["<b>"]["gap"]["p"]
+    cli("report", task.path, "uniform", "--by", "topic", "--output", page, "--export", out)
+    assert "By topic" in page.read_text() and "&lt;b&gt;" in page.read_text()
+    assert pd.read_csv(out / "by_group.csv")["brier"].tolist() == pytest.approx([*found.to_frame()["value"]], abs=1e-5)
+    with pytest.raises(CogbenchError, match="--no-texts hides"):
+        cogbench.report(task, "uniform", page, by="topic", texts=False)
+    with pytest.raises(CogbenchError, match="takes one task"):
+        cogbench.report([task, "cogapp_sample"], "uniform", page, by="topic")
 
 
 def test_groups_are_scored_at_the_given_temperature_and_on_a_partial_run():

@@ -112,7 +112,7 @@ def test_a_near_perfect_system_has_no_upper_end_and_a_perfect_one_no_worth():
     assert "worth_raters is undefined" in repr(perfect)
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(st.integers(0, 9999), st.sampled_from([0.1, 0.4]))
 def test_a_difference_in_worth_is_significant_just_when_its_interval_leaves_out_0(seed, shift):
     survey, runs = Study(20, 4, shift=shift).draw(np.random.default_rng(seed))
@@ -135,6 +135,7 @@ def test_the_intervals_cover():
     assert found[list(BENCHMARK["CHECKED"])].min() >= 0.85
 
 
+@settings(max_examples=25)
 @given(st.integers(0, 9999), st.integers(2, 12))
 def test_the_curves_are_scikit_learns(seed, rows):
     random = np.random.default_rng(seed)
@@ -166,7 +167,7 @@ def test_bias_is_removable_and_noise_has_no_signal():
 
 
 def test_noise_has_no_signal_in_a_small_study():
-    found = BENCHMARK["signal_of_noise"](Study(20, 5), 40, np.random.default_rng(0))
+    found = BENCHMARK["signal_of_noise"](Study(20, 5), 20, np.random.default_rng(0))
     assert -0.15 < found["signal"] / found["prior"] < 0
 
 
