@@ -2,7 +2,7 @@
 
 `cramer` is the mean product of two raters' gaps to the prediction. One rater's *squared* gap would also hold how much
 their group disagrees. So each rating is paired with the others of its group in its cell. A rating that has none is
-paired with the cell's other raters, moved by how its group leans from them on average. docs/analysis.md says more.
+paired with the cell's other raters, moved by how its group leans from them on average. docs/groups.md says more.
 """
 
 from collections.abc import Iterator
