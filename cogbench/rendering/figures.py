@@ -114,7 +114,8 @@ def histograms(name: str, title: str, rows: Sequence[tuple[str, list[Histogram]]
     every = [one for _, own in rows for one in own]
     shared_words = {one.words for one in every} == {every[0].words}
     label = wrapped(f"rating ({every[0].words})" if shared_words and every[0].words else "rating", 52)
-    texts, panels, depth, columns = [], [], 0.0, max(len(own) for _, own in rows)
+    texts: list[tuple[float, float, str, dict[str, Any]]] = []
+    panels, depth, columns = [], 0.0, max(len(own) for _, own in rows)
     for heading, own in rows:
         heading, titles = wrapped(heading, 56, 4), [wrapped(one.title, 19, 3) for one in own]
         words = [wrapped(one.words * (not shared_words), 22) for one in own]

@@ -62,6 +62,9 @@ class Findings:
         yield Markup("{} is worth about {:.1f} raters{}.").format(_bold(first), worths[first], within)
         yield "A fresh panel of that size would predict people's answers as well."
         rest = [Markup("{:.1f} for {}").format(worths[name], _bold(name)) for name in others]
+        if len(others) > _MOST_NAMES:
+            low, high = (end(worths[name] for name in others) for end in (min, max))
+            rest = [Markup("{:.1f} to {:.1f} for the other {} systems").format(low, high, len(others))]
         if (prior := self._prior.scores["worth_raters"]) is not None:
             rest.append(Markup("{:.1f} for ignoring the text").format(prior))
         if rest:

@@ -11,7 +11,7 @@ from cogbench.errors import CogbenchError, counted
 from cogbench.predictions import Predictions
 from cogbench.publishing.bundles import board_of
 from cogbench.publishing.ranking import reported
-from cogbench.publishing.row_names import remarks_on
+from cogbench.publishing.row_names import ScoreRow, remarks_on
 from cogbench.publishing.systems import provenance_of, public, track_of
 from cogbench.rendering.analyses import Part, analyses
 from cogbench.rendering.findings import Findings, ranked
@@ -47,8 +47,7 @@ class Report:
                     f"{self.first.aligned.predictions.source} and {other.aligned.predictions.source} cover different "
                     "situations. Report them apart, or use `cogbench compare`, which takes those they share."
                 )
-        ids = survey.situations.index[np.unique(self.first.aligned.position)]
-        self.baselines = {name: Evaluation(survey, task.baseline(name).about(ids)) for name in BASELINES}
+        self._prior = self._baseline("prior")
         self._situations = shown_situations(survey, texts=texts)
         self._parts = {name: self._part(name) for name in self.first.parts}
 
@@ -71,12 +70,17 @@ class Report:
         scores, total = self.first.scores, counted(len(self.task.survey.situations), "situation")
         return f"only {scores['situations']:,} of {total}" if scores["partial"] else ""
 
+    def _baseline(self, name: str) -> Evaluation:
+        survey = self.task.survey
+        ids = survey.situations.index[np.unique(self.first.aligned.position)]
+        return Evaluation(survey, self.task.baseline(name).about(ids))
+
     def _part(self, name: str) -> Part:
         systems = {system: whole.parts[name] for system, whole in self.systems.items()}
-        return Part(systems, self.baselines["prior"].parts[name], ranked(self.systems)[0], self._situations)
+        return Part(systems, self._prior.parts[name], ranked(self.systems)[0], self._situations)
 
     def _findings(self) -> Section:
-        findings = Findings(self.systems, self.baselines["prior"], [*self._parts.values()])
+        findings = Findings(self.systems, self._prior, [*self._parts.values()])
         html = render("findings.html", paragraphs=findings.paragraphs())
         return Section("Findings", "", warnings=self._warnings(), terms=meanings(findings.metrics), html=Markup(html))
 
@@ -87,16 +91,13 @@ class Report:
             for note in caveats(system.scores):
                 concerned[note].append(name)
         concerned.pop(NEGATIVE_SKILL, None)
-        of_the_task = set(caveats(self.baselines["prior"].scores))
+        of_the_task = set(caveats(self._prior.scores))
         return [note if note in of_the_task else f"{'; '.join(names)}: {note}" for note, names in concerned.items()]
 
     def _scores(self) -> Section:
-        task, rows = self.task, []
-        for name, system in [*((name, self.systems[name]) for name in ranked(self.systems)), *self.baselines.items()]:
-            made = system.aligned.predictions.provenance
-            about = {"track": track_of(made) if made else None, "method": made.get("method"), "measured": True}
-            about |= remarks_on(provenance_of(system.aligned.predictions), task.spec)
-            rows.append({"system": name, **about, **system.scores})
+        task, rows = self.task, [self._row(name, self.systems[name]) for name in ranked(self.systems)]
+        # The other baselines' cells are not kept, since they take as much memory as a system's.
+        rows += [self._row(name, self._prior if name == "prior" else self._baseline(name)) for name in BASELINES]
         text = (
             f"The intervals count {what_errors_count(self.first.scores)}. The baselines ignore the text. On each "
             "dimension, uniform gives every answer the same chance, majority gives the commonest answer, and prior "
@@ -115,6 +116,12 @@ class Report:
         every = score_table("scores", "Every metric", rows + papers)
         tables = [score_table("main_scores", "The main scores", rows, main), replace(every, folded=True)]
         return Section("Scores", text, tables=tables if main else [every])
+
+    def _row(self, name: str, system: Evaluation) -> ScoreRow:
+        made = system.aligned.predictions.provenance
+        about = {"track": track_of(made) if made else None, "method": made.get("method"), "measured": True}
+        about |= remarks_on(provenance_of(system.aligned.predictions), self.task.spec)
+        return {"system": name, **about, **system.scores}
 
     def _hard_labels(self) -> list[Section]:
         if not (names := [*label_metrics(self.task.survey)]):

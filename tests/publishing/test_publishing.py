@@ -17,6 +17,7 @@ from cogbench.publishing.bundles import Bundle, builtin_task, verify
 from cogbench.rendering.result_table import ResultTable
 from cogbench.scoring.metrics import METRICS
 
+from helpers.browser import WIDTHS, clipped, page_in_chromium
 from helpers.models import tiny_lm
 from helpers.studies import FROZEN, ROOT, study, yes_no_study
 
@@ -37,29 +38,6 @@ def publish(tmp_path, cli, run):
         return tmp_path / "results/cogapp_covidet"
 
     return published
-
-
-@pytest.fixture(scope="module")
-def open_page():
-    from playwright.sync_api import sync_playwright
-
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("Chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-
-        def opened(path):
-            page, faults = browser.new_context(offline=True).new_page(), []
-            for event in ("console", "pageerror", "dialog", "requestfailed"):
-                page.on(event, lambda fault: faults.append(fault))
-            page.goto(path.as_uri())
-            for width in (1400, 360):
-                page.set_viewport_size({"width": width, "height": 800})
-                assert page.evaluate("document.documentElement.scrollWidth") <= width
-            assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-            return page, faults
-
-        yield opened
 
 
 @pytest.mark.corpora
@@ -154,7 +132,7 @@ def test_bundle_format_1_still_opens():
     assert (bundle.system, bundle.track, bundle.scores["cells"]) == ("prior", "baseline", 592)
 
 
-def test_the_report_works_offline_and_a_text_stays_text(tmp_path, cli, open_page):
+def test_the_report_works_offline_and_a_text_stays_text(tmp_path, cli):
     ratings = pd.DataFrame(
         np.random.default_rng(0).integers(1, 6, (50, 4)), columns=["suddenness", "effort", "calm", "anxious"]
     )
@@ -163,13 +141,14 @@ def test_the_report_works_offline_and_a_text_stays_text(tmp_path, cli, open_page
     task = study(tmp_path, ratings.to_csv(), columns=columns)
     replace(task.baseline("prior"), temperature=1, provenance={"model": HOSTILE}).save(tmp_path / "run")
     cli("report", task.path, tmp_path / "run", "--output", tmp_path / "report.html", "--export", tmp_path / "out")
-    page, faults = open_page(tmp_path / "report.html")
-    assert page.locator(".findings b").first.text_content() == HOSTILE
-    assert page.locator("td").first.text_content() == HOSTILE
-    with page.expect_download() as download:
-        page.get_by_role("link", name="PDF").first.click()
-    assert Path(download.value.path()).read_bytes() == (tmp_path / "out/dimensions_cramer.pdf").read_bytes()
-    assert not faults
+    with page_in_chromium(tmp_path / "report.html") as page:
+        assert page.locator(".findings b").first.text_content() == HOSTILE
+        assert page.locator("td").first.text_content() == HOSTILE
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        with page.expect_download() as download:
+            page.get_by_role("link", name="PDF").first.click()
+        assert Path(download.value.path()).read_bytes() == (tmp_path / "out/dimensions_cramer.pdf").read_bytes()
+        assert not any(clipped(page, width) for width in WIDTHS)
     cells = [
         cell for path in tmp_path.glob("out/*.csv") for row in csv.reader(io.StringIO(path.read_text())) for cell in row
     ]

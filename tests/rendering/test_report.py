@@ -58,6 +58,7 @@ def test_only_a_paired_test_calls_a_system_better(graded):
     assert f"{best} and {second} are better than the baseline that ignores the text" in said
     assert "bad is worse than that baseline" in said
     said = findings(task, {"good": runs["good"], **dict.fromkeys("abc", runs["bad"])})
+    assert "{0:.1f} to {0:.1f} for the other 3 systems".format(task.score(runs["bad"])["worth_raters"]) in said
     assert "It is better than the other 3 systems" in said
     assert "The other 3 systems are worse than that baseline" in said
 
