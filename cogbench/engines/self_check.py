@@ -52,7 +52,8 @@ class SelfCheck:
         longest = max(prompts, key=len)
         if self.is_fast and len(longest) > self._checked_length:
             paths = tuple((token,) for token in sorted(set(longest[-8:])))
-            self([Query(tokens, paths) for tokens in (*prompts[:3], longest)])
+            with progress.part(0):  # The caller's own work is still to come.
+                self([Query(tokens, paths) for tokens in (*prompts[:3], longest)])
         return self.is_fast
 
     def __call__(self, queries: Sequence[Query]) -> Logprobs:

@@ -9,6 +9,7 @@ import torch
 from scipy.stats import chisquare
 
 from cogbench import load_task, predict
+from cogbench.engines import progress
 from cogbench.engines.interface import Prompt, Sampling
 
 from helpers.models import CHAT, SMOL, biased_lm, engine_for, real_lm, run_on, tiny_lm, tiny_tokenizer
@@ -128,3 +129,11 @@ def test_a_thinking_model_is_read_after_its_reasoning(closes, valid):
     predictions = predict("cogapp_sample_demo_traits_sampled", lm, 1, samples=2)
     assert predictions.values[0].tolist() == [0, 0, 0, valid, 0]
     assert predictions.provenance["thinking"]
+
+
+def test_the_self_check_leaves_the_progress_bar_to_the_replies():
+    engine, shares = engine_for(tiny_lm()), []
+    with progress.part(1, shares.append):
+        engine.sampler._sharing_for(engine._requests(PROMPTS[:2], Sampling(replies=2, max_tokens=4)))
+        assert shares
+        assert sum(shares) == 0
