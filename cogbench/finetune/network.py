@@ -16,6 +16,7 @@ from cogbench.finetune import adapter
 from cogbench.finetune.locations import model_source
 from cogbench.finetune.objectives import build_head
 from cogbench.finetune.recipe import Recipe
+from cogbench.internals.transformers import skip_distant_positions
 from cogbench.survey import Dimension, Survey
 
 _LONGEST_WINDOW = 512
@@ -74,6 +75,7 @@ class Network(nn.Module):
         tokenizer.padding_side = "right"
         if getattr(encoder, "pooler", None) is not None:
             encoder.pooler = None  # Unused weights would stall distributed training.
+        skip_distant_positions(encoder)
         width = encoder.config.hidden_size * (2 if recipe.profile else 1)
         outputs = len(shape.statements) if recipe.architecture == "one_pass" else 1
         self.head = build_head(recipe, width, *(one[:outputs] for one in shape.options))

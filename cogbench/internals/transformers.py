@@ -139,3 +139,18 @@ def mistral_tokenizer_folder(tokenizer: Any) -> Path | None:
     if type(tokenizer).__name__ not in ("MistralCommonBackend", "MistralTokenizer"):
         return None
     return Path(getattr(tokenizer, "transformers_tokenizer", tokenizer)._tokenizer_path).parent
+
+
+def skip_distant_positions(encoder: Any) -> None:
+    """Let DeBERTa compute only the relative positions that occur in its input, which changes no result.
+
+    Each layer would project all 512 of them and attend to each, however short the text is.
+    """
+
+    def nearby_only(own_span: int, attention: Any, arguments: Any, options: dict[str, Any]) -> Any:
+        span = attention.pos_ebd_size = min(own_span, arguments[0].shape[1])
+        return arguments, options | {"rel_embeddings": options["rel_embeddings"][own_span - span : own_span + span]}
+
+    for layer in encoder.modules():
+        if type(layer).__module__.endswith("modeling_deberta_v2") and hasattr(layer, "pos_ebd_size"):
+            layer.register_forward_pre_hook(partial(nearby_only, layer.pos_ebd_size), with_kwargs=True)

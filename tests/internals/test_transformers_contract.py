@@ -1,5 +1,6 @@
 """The private parts of transformers that cogbench relies on."""
 
+import copy
 import inspect
 import json
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from cogbench.internals import transformers as internals
 
 from helpers.contracts import relies_on
-from helpers.models import FORKED, tiny_lm
+from helpers.models import DEBERTA_V3, ENCODER, FORKED, tiny_lm
 
 TOKENS = torch.tensor([[3, 1, 4, 5, 9]])
 
@@ -123,3 +124,22 @@ def test_recurrent_layers_take_another_chunk_size(architecture):
             logits, work = logits_and_work()
         own_logits, own_work = logits_and_work()
         assert torch.allclose(logits, own_logits, atol=1e-5) and work < own_work
+
+
+@relies_on("transformers", "DisentangledSelfAttention.pos_ebd_size or its argument rel_embeddings")
+@pytest.mark.parametrize("length", [1, 5, 12, 16, 17, 60])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_deberta_gives_the_same_states_and_gradients_without_distant_positions(length, dtype):
+    torch.manual_seed(0)
+    settings = ENCODER | DEBERTA_V3 | {"position_buckets": 16, "max_relative_positions": 64, "initializer_range": 0.3}
+    whole = transformers.DebertaV2Model(transformers.DebertaV2Config(vocab_size=50, **settings)).eval()
+    short, tokens = copy.deepcopy(whole), torch.randint(50, (2, length))
+    internals.skip_distant_positions(short)
+
+    def results(model):
+        with torch.autocast("cpu", dtype, enabled=dtype != torch.float32):
+            states = model(tokens).last_hidden_state
+        return states, torch.autograd.grad(states[..., 0].sum(), model.encoder.rel_embeddings.weight)
+
+    torch.testing.assert_close(results(short), results(whole), rtol=0, atol=1e-4 if dtype == torch.float32 else 0.05)
+    assert short.encoder.layer[0].attention.self.pos_ebd_size == min(length, 16)
