@@ -39,7 +39,7 @@ class Subgroups:
     def of(cls, survey: Survey, column: str) -> Self:
         survey.require_ratings()
         fields = survey.situations.drop(columns="text")
-        _check_column(column, list(survey.profiles), list(fields))
+        _check_column(column, survey.profiles.columns.tolist(), fields.columns.tolist())
         if of_raters := column in survey.profiles:
             labels = _labels(survey.profiles[column], zero_is_unknown=column == "age")
         else:

@@ -45,4 +45,4 @@ class LoraInfo(BaseModel):
 def read_lora_info(adapter: str | None, revision: str | None = None) -> LoraInfo | None:
     """None unless `adapter` is a folder from `cogbench train`, or its copy on the hub."""
     path = find_file(adapter, LORA_FILE, revision) if adapter else None
-    return path and read_versioned(path, FORMAT_VERSION, LoraInfo.model_validate, "Copy it again.")
+    return read_versioned(path, FORMAT_VERSION, LoraInfo.model_validate, "Copy it again.") if path else None
