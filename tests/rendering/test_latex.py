@@ -98,7 +98,9 @@ def test_the_best_is_found_among_rivals_only():
     assert bold(latex(rows, ["system", "dimension", "cramer"])) == ["0.100", "0.800", "0.100"]
     assert not bold(latex(rows, ["system", "dimension", "cramer"], ranked=False))
     rows = [("a", "prompted", 0.4), ("b", "fine-tuned", 0.2), ("c", "calibrated", 0.1), ("prior", "baseline", 0.3)]
-    assert bold(latex(rows, ["system", "track", "cramer"])) == ["0.200", "0.100"]
+    assert bold(latex(rows, ["system", "track", "cramer"])) == ["0.100"]
+    rivals = [("d", "prompted", 0.5), ("e", "fine-tuned", 0.25)]
+    assert bold(latex(rows + rivals, ["system", "track", "cramer"])) == ["0.200", "0.100"]
     assert bold(latex(rows[::3], ["system", "track", "cramer"])) == ["0.300"]
     assert bold(latex(rows[:3], ["system", "track", "cramer"])) == ["0.100"]
 

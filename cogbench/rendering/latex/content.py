@@ -74,7 +74,7 @@ def content_of(table: "ResultTable") -> Content:
 
 
 def _best(column: Column, topics: list[tuple[str, ...]], tracks: list[str]) -> set[int]:
-    """The best of each track, unless a baseline beats it. Figures that print alike are equally good."""
+    """The best of all, and the best of several in a track unless a baseline beats it. Figures that print alike tie."""
     sign = 1 if column.heading.higher_is_better else -1
     rivals: dict[tuple[str, ...], dict[int, float]] = {}
     for row, cell in enumerate(column.cells):
@@ -82,9 +82,9 @@ def _best(column: Column, topics: list[tuple[str, ...]], tracks: list[str]) -> s
             rivals.setdefault(topics[row], {})[row] = sign * float(cell.split()[0].replace(",", ""))
 
     def is_best(row: int, scores: dict[int, float]) -> bool:
-        own = [score for other, score in scores.items() if other != row and tracks[other] in (tracks[row], _BASELINE)]
-        # A baseline, and a row without a rival in its track, must be the best of all.
-        return scores[row] >= max(own if own and tracks[row] != _BASELINE else scores.values())
+        if tracks[row] == _BASELINE or sum(tracks[other] == tracks[row] for other in scores) == 1:
+            return scores[row] == max(scores.values())
+        return scores[row] == max(scores[other] for other in scores if tracks[other] in (tracks[row], _BASELINE))
 
     return {
         row for scores in rivals.values() if len(set(scores.values())) > 1 for row in scores if is_best(row, scores)
@@ -106,7 +106,8 @@ def _caption(table: "ResultTable", columns: list[Column], about: list[Column], t
         if about:
             best = "the best system for each " + " and ".join(column.heading.title.lower() for column in about)
         elif len(tracks - {_BASELINE}) > 1:
-            best = "the best of each track" + ", unless a baseline is better" * (_BASELINE in tracks)
+            best += ", and the best of a track that has several"
+            best += ", unless a baseline is better" * (_BASELINE in tracks)
         sentences.append(f"Bold marks {best}.")
     return tidy(" ".join(sentences))
 
