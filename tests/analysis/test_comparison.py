@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from cogbench import load_task
-from cogbench.analysis import breakdowns, groups
+from cogbench.analysis import breakdowns
 from cogbench.analysis.comparison import compare, holm
+from cogbench.analysis.group_variances import group_sizes, group_variances, rater_groups
 from cogbench.errors import CogbenchError
 from cogbench.scoring.baselines import baseline
 from cogbench.scoring.summary import Evaluation
@@ -89,10 +90,10 @@ def test_a_system_that_is_each_rater_has_the_peoples_moments_and_variances():
     ethnicity = np.resize(["A", "a", "B", "C", "A", "Prefer not to answer", "A", "A", "B", "A"], len(survey.points))
     survey = replace(survey, profiles=pd.DataFrame({"ethnicity": ethnicity}))
     system = Evaluation(survey, replace(run, values=np.eye(5)[survey.points.ravel()]))
-    members = groups.rater_groups(system)["ethnicity"]
-    assert groups.group_sizes(survey, members)["responses"].to_dict() == {"A": 90, "B": 30, "2 small groups": 30}
+    members = rater_groups(system)["ethnicity"]
+    assert group_sizes(survey, members)["responses"].to_dict() == {"A": 90, "B": 30, "2 small groups": 30}
     for people in (True, False):
-        variances = groups.group_variances(system, members, people=people)
+        variances = group_variances(system, members, people=people)
         assert variances.loc["B"].to_numpy() == pytest.approx(survey.points[ethnicity == "B"].var(axis=0))
         moments = breakdowns.moments_by_dimension(system, people=people)
         assert moments["variance"].to_numpy() == pytest.approx(survey.points.reshape(30, 5, 2).var(axis=1).mean(axis=0))

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from cogbench.analysis import breakdowns, groups
+from cogbench.analysis import breakdowns
+from cogbench.analysis.group_variances import FEWEST_RATERS, group_sizes, group_variances, rater_groups
 from cogbench.rendering import figures
 from cogbench.rendering.analyses.dimensions import with_intervals
 from cogbench.rendering.analyses.part import PAPER, Part
@@ -33,7 +34,7 @@ def consensus(part: Part) -> list[Section]:
 
 
 def variance_by_group(part: Part) -> list[Section]:
-    kinds = groups.rater_groups(part.first) if part.is_scale else {}
+    kinds = rater_groups(part.first) if part.is_scale else {}
     return [_variances(part, kind, members) for kind, members in kinds.items() if members.shape[1] > 1]
 
 
@@ -54,9 +55,9 @@ def modality(part: Part) -> list[Section]:
 
 
 def _variances(part: Part, kind: str, members: pd.DataFrame) -> Section:
-    sizes = groups.group_sizes(part.survey, members)
-    variances = {PEOPLE: groups.group_variances(part.first, members, people=True)}
-    variances |= {name: groups.group_variances(system, members) for name, system in part.systems.items()}
+    sizes = group_sizes(part.survey, members)
+    variances = {PEOPLE: group_variances(part.first, members, people=True)}
+    variances |= {name: group_variances(system, members) for name, system in part.systems.items()}
     shown = [PEOPLE, *(name for name, system in part.systems.items() if system.aligned.predictions.per_rater)]
     ends = np.nanquantile([variances[name] for name in shown], [0, 1])
     labels = [f"{group} ({raters:,})" for group, raters in sizes["raters"].items()]
@@ -70,7 +71,7 @@ def _variances(part: Part, kind: str, members: pd.DataFrame) -> Section:
         "The variance of all of a group's ratings, and of a system's in the same raters' places. It includes the "
         "differences between situations, and groups may have rated different ones. A system has a figure only if it "
         "was told who is rating. The number of raters is in brackets, and groups of fewer than "
-        f"{groups.FEWEST_RATERS} are pooled. Compare {'Figures 2 and 3' if kind == 'ethnicity' else 'Figure A3'} of "
+        f"{FEWEST_RATERS} are pooled. Compare {'Figures 2 and 3' if kind == 'ethnicity' else 'Figure A3'} of "
         f"{PAPER}."
     )
     table = ResultTable(kind, f"Group sizes and variances by {kind}", frame, folded=True, ranked=False)
