@@ -77,16 +77,9 @@ def shares_by_dimension(system: Evaluation, *, people: bool = False) -> pd.DataF
     return pd.DataFrame(shares).groupby(dimensions(system), observed=True).mean()
 
 
-def distance_metric(system: Evaluation) -> str | None:
-    """The metric that dimensions and situations are ranked by. The proper ones need a cell with two raters."""
-    if system.aligned.human.sum(axis=1).max() > 1:
-        return "cramer" if system.survey.is_ordered else "brier"
-    return "wasserstein" if system.survey.is_ordered else None
-
-
 def cell_distances(system: Evaluation) -> pd.Series:
-    """Each cell's `distance_metric`, by the position of its situation in the survey. NaN where it has none."""
-    metric = distance_metric(system)
+    """Each cell's `ranking_metric`, by the position of its situation in the survey. NaN where it has none."""
+    metric = system.ranking_metric
     return pd.Series(system.per_cell[metric] if metric else np.nan, system.aligned.position)
 
 

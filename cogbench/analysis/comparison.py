@@ -29,15 +29,10 @@ def compare(survey: Survey, a: Predictions, b: Predictions, metric: str | None =
     that metric's tests per dimension and, separately, to the overall tests of the other metrics.
     """
     first, second = on_shared_situations(survey, a, b)
-    if not (metrics := [name for name in first.scores.metrics if second.scores[name] is not None]):
-        raise CogbenchError("No cell has two raters, which a score on unordered options needs.")
-    main = main_metric(survey)
-    if metric is None and main not in metrics and len(survey.part_dimensions) > 1:
-        raise CogbenchError(
-            f"{main} has no value here: no cell has two raters, or the prior already fits as well as chance allows. "
-            f"Most other metrics cover only some dimensions, so choose one with --metric: {listing(metrics, 20)}."
-        )
-    if (metric := metric or (main if main in metrics else metrics[0])) not in metrics:
+    metrics = [name for name in first.scores.metrics if second.scores[name] is not None]
+    if not (metric := metric or first.ranking_metric):
+        raise CogbenchError(_why_no_default(survey, metrics))
+    if metric not in metrics:
         raise CogbenchError(f"{metric} cannot be compared cell by cell here. Choose from: {listing(metrics)}.")
     in_dimension = {name: first.aligned.dimension == number for number, name in enumerate(survey.dimension_names)}
     overall = {name: paired_test(first, second, name) for name in metrics}
@@ -54,6 +49,15 @@ def compare(survey: Survey, a: Predictions, b: Predictions, metric: str | None =
         "dimensions": holm({name: paired_test(first, second, metric, cells) for name, cells in in_dimension.items()}),
         "paper_t_test": {name: _papers_p(*(one[name] for one in distances)) for name in distances[0]},
     }
+
+
+def _why_no_default(survey: Survey, metrics: list[str]) -> str:
+    if main_metric(survey) == "brier":
+        return "No cell has two raters, which a score on unordered options needs."
+    return (
+        "skill has no value here: no cell has two raters, or the prior already fits as well as chance allows. "
+        f"Most other metrics cover only some dimensions, so choose one with --metric: {listing(metrics, 20)}."
+    )
 
 
 def on_shared_situations(survey: Survey, a: Predictions, b: Predictions) -> tuple[Evaluation, Evaluation]:

@@ -13,7 +13,8 @@ from cogbench.errors import CogbenchError, listing
 from cogbench.files import json_hash
 from cogbench.predictions import NOISE_COLUMN, Predictions
 from cogbench.scoring.hard_labels import defined
-from cogbench.scoring.panel_metrics import cdf
+from cogbench.scoring.metrics.cramer import model_noise
+from cogbench.scoring.panels import Panels
 from cogbench.scoring.summary import Evaluation
 from cogbench.task import Task
 
@@ -98,12 +99,11 @@ def _against(first: Evaluation, run: Evaluation, metric: str) -> Figures:
 
 def _noise(run: Evaluation) -> Floats:
     """For each row, what `cramer` or `brier` subtracts because the run has only a few samples or traces."""
-    aligned, shares = run.aligned, run.cells.probabilities
-    is_ordered = np.array([one.ordered for one in run.survey.dimensions])[aligned.dimension[aligned.cell]]
-    below, samples = cdf(shares), run.cells.samples[aligned.cell]
-    variance = np.where(is_ordered, (below * (1 - below)).sum(axis=1), (shares * (1 - shares)).sum(axis=1) / 2)
-    of_samples = variance / np.maximum(samples - 1, 1) * (samples > 1)
-    return np.asarray(of_samples + np.asarray(aligned.predictions.rows.get(NOISE_COLUMN, 0)))
+    noise = np.zeros(len(run.cells.probabilities))
+    if not run.aligned.predictions.per_rater:
+        for name, part in run.parts.items():
+            noise[run.cells_of(name)] = model_noise(Panels(part.survey, part.cells))
+    return noise
 
 
 def _on_shared_situations(runs: dict[str, Evaluation]) -> dict[str, Evaluation]:

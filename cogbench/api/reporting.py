@@ -1,6 +1,5 @@
 """`cogbench.report`: one page with the scores and the paper's analyses."""
 
-import dataclasses
 from collections.abc import Collection
 from functools import partial
 from pathlib import Path
@@ -14,17 +13,12 @@ from cogbench.outputs import Outputs
 from cogbench.own_outputs import EXPORT_CHECKSUMS, checksum_line, is_export, is_report
 from cogbench.predictions import Predictions
 from cogbench.publishing.lineup import line_up
-from cogbench.publishing.systems import system_of
 from cogbench.rendering.analyses.situations import WORST
-from cogbench.rendering.by_group_section import by_group_section
-from cogbench.rendering.figures import PEOPLE
 from cogbench.rendering.html import render
 from cogbench.rendering.overview import Overview
 from cogbench.rendering.report import Report
-from cogbench.rendering.sections import Section
-from cogbench.scoring.baselines import BASELINES
+from cogbench.rendering.run_names import by_name
 from cogbench.task import RunLike, Task
-from cogbench.tracks import table_track
 
 
 @checks_types
@@ -80,13 +74,9 @@ def report(
     else:
         (only,) = tasks
         loaded = [one for run in given for one in as_runs(only, run, reworded=reworded, encoding=encoding)]
-        systems = _by_name(loaded, names)
+        systems = by_name(loaded, names)
         outputs = _checked_outputs(tasks, loaded, output, export, replace=replace)
-        page = Report(only, systems, texts=texts)
-        findings, scores, *others = page.sections()
-        by_group = [by_group_section(page.systems, subgroups).about(page.source)] if subgroups else []
-        sections = [findings, scores, *by_group, *others]
-        _prepare_for_print(sections, only, loaded[0], reported=reported)
+        sections = Report(only, systems, subgroups=subgroups, texts=texts, reported=reported).sections()
         title, description = only.name, only.spec.description
     # Which figures and tables there are is known only now. None is written unless all may be.
     exports = {Path(export, name): data for one in sections for name, data in one.exports().items()} if export else {}
@@ -134,39 +124,3 @@ def _refuse_earlier_texts(folder: Path, replaced: Collection[Path]) -> None:
             f"{folder} holds {listing(kept)}, from an earlier report that may quote the texts. "
             "Remove these, or give another --export."
         )
-
-
-def _prepare_for_print(sections: list[Section], task: Task, run: Predictions, *, reported: bool) -> None:
-    """A LaTeX table leaves the page, so its caption says what it is of."""
-    covered, total = run.rows["item_id"].nunique(), len(task.survey.situations)
-    about = f"Task: {task.spec.task_alias or task.name}."
-    about += f" The runs cover only {covered:,} of its {total:,} situations." * (covered < total)
-    for section in sections:
-        section.tables = [
-            dataclasses.replace(table, caption=f"{table.caption} {about}", prints_reported=reported)
-            for table in section.tables
-        ]
-
-
-def _by_name(runs: list[Predictions], names: list[str]) -> dict[str, Predictions]:
-    if not runs:
-        raise CogbenchError("A report needs at least one run.")
-    if names and len(names) != len(runs):
-        sources = listing(run.source for run in runs)
-        raise CogbenchError(f"Give one name (--name) for each run, in the same order. The runs are {sources}.")
-    return dict(zip(_distinct_names(runs, names), runs, strict=True))
-
-
-def _distinct_names(runs: list[Predictions], given: list[str]) -> list[str]:
-    def name_of(run: Predictions) -> str:
-        system, track = system_of(run.provenance), table_track(run.provenance)
-        return ", ".join(filter(None, [system, track])) if system else Path(run.source).stem
-
-    names = given or [*map(name_of, runs)]
-    tasks = [run.provenance.get("task") for run in runs]
-    names = [
-        f"{name} on {task}" if task and names.count(name) > 1 and len(set(tasks)) > 1 else name
-        for name, task in zip(names, tasks, strict=True)
-    ]
-    taken = [*names, PEOPLE, *BASELINES]
-    return [f"{name} ({number})" if taken.count(name) > 1 else name for number, name in enumerate(names, 1)]

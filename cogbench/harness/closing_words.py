@@ -29,7 +29,7 @@ def closing_words(task: Task, run: Predictions, scores: Scores, path: Path, sele
         lines += [f"skill is {figure(scores['skill'])}, where 0 is ignoring the text and 1 is perfect."]
     lines = [*scores.worth_in_words(), *lines]
     if (remaining := scores.get(f"{main}_remaining")) is not None:
-        lines += [_signal_in_words(main, remaining, prior[main])]
+        lines += [_signal_in_words(main, scores[main], remaining, prior[main])]
     lines += ["In the table, ± is one standard error.", *caveats(scores)]
     if task.spec.method == "exact" and main != "brier" and scores["situations"] < FOLDS:
         lines += [f"The _tuned figures are blank, because tuning needs {FOLDS} situations."]
@@ -46,7 +46,12 @@ def next_command(task: Task, path: Path, selected: Sequence[object]) -> str:
     return shlex.join(["cogbench", "report", *([groups[0], str(path.parent)] if groups else [task.name, str(path)])])
 
 
-def _signal_in_words(metric: str, remaining: float, prior: float) -> str:
+def _signal_in_words(metric: str, score: float, remaining: float, prior: float) -> str:
+    """It speaks of each dimension alone, since `cogbench calibrate` also reads the others and can do better."""
     if round(remaining, 4) >= round(prior, 4):
-        return f"The predictions show no signal: recalibration would bring {metric} no lower than the prior's."
-    return f"Recalibration could bring {metric} to about {figure(remaining)}, and without signal to {figure(prior)}."
+        return (
+            f"The predictions show no signal: recalibrating each dimension alone would not beat the prior's {metric}."
+        )
+    if remaining >= score:
+        return f"Recalibrating each dimension alone is not expected to lower {metric}."
+    return f"Recalibrating each dimension alone could bring {metric} to about {figure(remaining)}."

@@ -13,8 +13,9 @@ from cogbench.rendering.interval_chart import Axis, Bar
 from cogbench.rendering.result_table import ResultTable
 from cogbench.rendering.score_table import score_table
 from cogbench.scoring.hard_labels import MAIN_LABEL_METRIC
-from cogbench.scoring.metrics import METRICS, interval_of, is_lopsided, paper
-from cogbench.text_tables import figure, span
+from cogbench.scoring.metrics import METRICS, paper
+from cogbench.scoring.scores import Scores
+from cogbench.text_tables import figure, p_value
 
 _WORTH = "worth_raters"
 _IN_THE_PAPERS = (*(metric.name for metric in paper.METRICS), MAIN_LABEL_METRIC)
@@ -87,7 +88,7 @@ class Board:
     @cached_property
     def axis(self) -> Axis:
         metric = self.columns[0]
-        ends = [end for row in self.measured for end in _interval(row, metric) or ()]
+        ends = [end for row in self.measured for end in Scores(row).interval(metric) or ()]
         return Axis.around([row[metric] for row in self.measured], [*filter(isfinite, ends)])
 
     @property
@@ -107,7 +108,7 @@ class Board:
         return Standing(
             row,
             readings=[_reading(row, metric) for metric in self.columns],
-            bar=self.axis.bar(row[charted], _interval(row, charted)),
+            bar=self.axis.bar(row[charted], Scores(row).interval(charted)),
             tied=test and test["tied"],
             verdict=_verdict(row),
             check=self._command("compare", bundles) if test else self._command("score", [row["bundle"]]),
@@ -118,20 +119,9 @@ class Board:
         return shlex.join(["cogbench", verb, self.name, *files])
 
 
-def _interval(row: ScoreRow, metric: str) -> tuple[float, float] | None:
-    error = row[f"{metric}_stderr"]
-    return None if error is None else interval_of(metric, row[metric], error, row[f"{metric}_df"])
-
-
 def _reading(row: ScoreRow, metric: str) -> Reading:
-    digits, ends = 1 if metric == _WORTH else 3, _interval(row, metric)
-    if ends is None:
-        interval = ""
-    elif is_lopsided(metric):
-        interval = span(*ends, digits=digits)
-    else:
-        interval = f"± {figure(ends[1] - row[metric], digits)}"
-    return Reading(metric, figure(row[metric], digits), interval)
+    digits = 1 if metric == _WORTH else 3
+    return Reading(metric, figure(row[metric], digits), Scores(row).interval_text(metric, digits))
 
 
 def _tied_with(row: ScoreRow) -> str | None:
@@ -145,5 +135,5 @@ def _verdict(row: ScoreRow) -> str:
     if test["tied"] is None:
         return f"It has not been tested against {test['label']}."
     finding = "It cannot be told from" if test["tied"] else "It is worse than"
-    chance = "p < 0.0001" if test["p"] < 1e-4 else f"p = {figure(test['p'])}"
-    return f"{finding} {test['label']}: its {test['metric']} is {figure(test['difference'])} higher ({chance})."
+    difference = f"its {test['metric']} is {figure(test['difference'])} higher"
+    return f"{finding} {test['label']}: {difference} ({p_value(test['p'])})."

@@ -1,10 +1,13 @@
 """The report's section on whom each system fits."""
 
+from markupsafe import Markup
+
 from cogbench.analysis.subgroup_gaps import score_by
 from cogbench.analysis.subgroups import Subgroups
 from cogbench.rendering import figures
 from cogbench.rendering.by_group import ByGroup
 from cogbench.rendering.headings import Heading
+from cogbench.rendering.html import render
 from cogbench.rendering.result_table import ResultTable
 from cogbench.rendering.sections import Section, side_by_side, stacked
 from cogbench.scoring.summary import Evaluation
@@ -24,13 +27,17 @@ def by_group_section(systems: dict[str, Evaluation], subgroups: Subgroups) -> Se
     scores = frame[["system", "group", *_SHOWN]].rename(columns=lambda name: name.replace("value", metric))
     sizes = first.to_frame()[_SIZES].reset_index(names="group")
     headings = {"group": Heading(column), "gap_p_adjusted": Heading("Adjusted p")}
+    verdicts = [Markup("<b>{}</b>: {}").format(name, own.verdict) for name, own in found.items()]
+    several = len(systems) > 1
+    footnote = "Each line in the figure is a 95% interval." + " No p is corrected for the number of systems." * several
     return Section(
         f"By {column}",
-        " ".join([*(f"{name}: {own.verdict}" for name, own in found.items()), explanation]),
+        explanation,
         [figures.dots("by_group", title, values, f"{metric}: lower is better", margins=margins, zero=True)],
         [
-            ResultTable("by_group", title, scores, caption=explanation, headings=headings),
+            ResultTable("by_group", title, scores, folded=several, caption=explanation, headings=headings),
             ResultTable("group_sizes", f"Group sizes by {column}", sizes, folded=True, headings=headings),
         ],
         warnings=first["caveats"],
+        html=Markup(render("findings.html", paragraphs=verdicts, footnote=footnote)),
     )

@@ -7,27 +7,24 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from cogbench.analysis.comparison import holm, paired_test, t_test
-from cogbench.errors import counted
 from cogbench.publishing.systems import track_of
 from cogbench.rendering.analyses import Part
-from cogbench.scoring.metrics import METRICS, main_metric
+from cogbench.scoring.metrics import METRICS
 from cogbench.scoring.summary import Evaluation
-from cogbench.scoring.uncertainty import LEVEL, ROUNDING_NOISE, Estimate, margin
-from cogbench.text_tables import span
+from cogbench.scoring.uncertainty import LEVEL, ROUNDING_NOISE, Estimate
+from cogbench.text_tables import figure
 
+TESTS = (
+    "“Better”, “worse”, “too high” and “too low” rest on paired tests at the 5% level, corrected for their number. "
+    "± gives a 95% interval."
+)
 # More systems than this are counted, where that leaves no doubt which they are.
 _MOST_NAMES = 2
 
 
-def ranking_metric(systems: dict[str, Evaluation]) -> str | None:
-    """The main metric or, if no cell has two raters, wasserstein. None if no one score covers the task."""
-    first = next(iter(systems.values()))
-    return next((name for name in (main_metric(first.survey), "wasserstein") if first.scores[name] is not None), None)
-
-
 def ranked(systems: dict[str, Evaluation]) -> list[str]:
     """From the best score to the worst."""
-    if not (metric := ranking_metric(systems)):
+    if not (metric := next(iter(systems.values())).ranking_metric):
         return [*systems]
     return sorted(systems, key=lambda name: systems[name].scores[metric], reverse=METRICS[metric].higher_is_better)
 
@@ -36,7 +33,7 @@ class Findings:
     def __init__(self, systems: dict[str, Evaluation], prior: Evaluation, parts: list[Part]) -> None:
         self._systems, self._prior, self._parts = {name: systems[name] for name in ranked(systems)}, prior, parts
         self._leader, *self._others = self._systems
-        self._metric = ranking_metric(systems)
+        self._metric = systems[self._leader].ranking_metric
 
     @property
     def metrics(self) -> list[str]:
@@ -54,13 +51,12 @@ class Findings:
         if perfect and any(part.has_panels for part in self._parts):
             sentence = Markup("{} {} perfect within the noise, so no number of raters can be given.")
             yield sentence.format(_named(perfect), "are" if perfect[1:] else "is")
-        if not (defined := [name for name in worths if name not in perfect]):
+        # Where the raters never disagree, every worth is 0, and a warning says so.
+        if not (defined := [name for name, worth in worths.items() if worth]):
             return
         first, *others = defined
-        ends = self._systems[first].scores.interval("worth_raters")
-        within = f" (95% interval: {span(*ends, digits=1)})" if ends else ""
-        yield Markup("{} is worth about {:.1f} raters{}.").format(_bold(first), worths[first], within)
-        yield "A fresh panel of that size would predict people's answers as well."
+        yield Markup("{} is worth {}.").format(_bold(first), self._systems[first].scores.worth_text())
+        yield "A fresh panel of that size would predict people's answers equally well."
         rest = [Markup("{:.1f} for {}").format(worths[name], _bold(name)) for name in others]
         if len(others) > _MOST_NAMES:
             low, high = (end(worths[name] for name in others) for end in (min, max))
@@ -74,7 +70,9 @@ class Findings:
         if not (metric := self._metric):
             yield "No one score covers this task's ratings, so the systems are not ranked."
             return
-        leader, score = self._systems[self._leader], _with_margin(self._systems[self._leader], metric)
+        scores = self._systems[self._leader].scores
+        score = f"{figure(scores[metric], 3)} {scores.interval_text(metric, 3)}".strip()
+        score = score.replace(" ", "\N{NO-BREAK SPACE}")
         if self._others:
             end = "highest" if METRICS[metric].higher_is_better else "lowest"
             yield Markup("{} has the {} {}, {}.").format(_bold(self._leader), end, metric, score)
@@ -83,7 +81,7 @@ class Findings:
         yield from self._against_the_others(metric)
         if metric == "wasserstein":
             yield "No cell has two raters, which cramer needs, and wasserstein rewards being too sure."
-        elif metric != "skill" and leader.scores[metric] < 0:
+        elif metric != "skill" and scores[metric] < 0:
             yield "0 is perfect. A score can fall below it because the noise of the small panels is subtracted."
 
     def _against_the_others(self, metric: str) -> Iterator[str]:
@@ -155,9 +153,13 @@ class Findings:
             for name, *row in part.leaders_scores[["bias", "bias_stderr", "bias_df"]].dropna().itertuples()
         }
         tests = holm({name: t_test(Estimate(bias.value, bias.stderr, bias.df)) for name, bias in biases.items()})
-        if biased := [name for name, test in tests.items() if test["significant"]]:
+        biased = [name for name, test in tests.items() if test["significant"]]
+        if len(biased) == 1:
+            sentence = Markup("{} is shown to be biased on {}: {}.")
+            yield sentence.format(subject, biased[0], biases[biased[0]].in_words())
+        elif biased:
             most = max(biased, key=lambda name: biases[name].share_of_scale)
-            count = f"{len(biased)} of {counted(len(biases), 'dimension')}"
+            count = f"{len(biased)} of {len(biases)} dimensions"
             sentence = Markup("{} is shown to rate too high or too low on {}. Of these, the largest bias is on {}: {}.")
             yield sentence.format(subject, count, most, biases[most].in_words())
         elif biases:
@@ -179,11 +181,6 @@ class _Bias(NamedTuple):
         if self.part.is_scale:
             return f"{abs(self.value):.2f} {self.part.unit} {too}"
         return f"its share of {self.part.upper_option} is {100 * abs(self.value):.1f} percentage points {too}"
-
-
-def _with_margin(system: Evaluation, metric: str) -> str:
-    value, error, df = (system.scores[metric + end] for end in ("", "_stderr", "_df"))
-    return f"{value:z.3f}" + ("" if error is None else f"\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}{margin(error, df):.3f}")
 
 
 def _bold(name: str) -> Markup:

@@ -10,12 +10,22 @@ from cogbench.rendering.board_texts import TRACKS
 from cogbench.rendering.boards import Board
 from cogbench.rendering.glossary import meanings, meanings_in
 from cogbench.rendering.html import render
-from cogbench.rendering.score_table import READING_THE_SCORES, score_table
+from cogbench.rendering.score_table import score_table
 from cogbench.rendering.task_titles import task_titles
+from cogbench.scoring.hard_labels import MAIN_LABEL_METRIC
 from cogbench.scoring.metrics import HEADLINE, METRICS
 
 GENERATED = "<!-- Written by `cogbench leaderboard`. Do not edit. -->"
 _IN_README = re.compile(r"(?<=<!-- leaderboard -->\n).*?(?=<!-- /leaderboard -->)", re.DOTALL)
+_HIGHER = ", ".join(name for name, metric in METRICS.items() if metric.higher_is_better)
+_READING_THE_SCORES = (
+    "Rank by cramer or, for unordered options, by brier. For both, 0 is perfect. skill is 0 for ignoring the text "
+    "and 1 for perfect, and is the one to rank by if a task has several scales. Lower is better, except "
+    f"for {_HIGHER} and {MAIN_LABEL_METRIC}. ± gives a 95% interval, which counts the situations and, where a task "
+    "names them, the raters. With few raters it is wide. To test two systems, use cogbench compare. "
+    "Reported rows are a paper's figures, in the columns that they are comparable with: an LLM at its best temperature "
+    "stands under the tuned ones. Calibrated systems have learnt from the readers' ratings, so they are a track apart."
+)
 _TIED_WITH = (
     "The system that this one cannot be told from: the best of its track or, for a track's best, the best of the "
     "board. The test is that of cogbench compare, at p < 0.05."
@@ -38,7 +48,7 @@ def page(rows: list[ScoreRow], folder: str) -> str:
 
 
 def markdown(rows: list[ScoreRow]) -> str:
-    paragraphs = [f"{GENERATED}\n# Leaderboard", READING_THE_SCORES]
+    paragraphs = [f"{GENERATED}\n# Leaderboard", _READING_THE_SCORES]
     terms: dict[str, str] = {}
     for board in _boards(rows):
         paragraphs += [f"## {board.name}", board.description]

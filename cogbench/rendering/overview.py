@@ -18,12 +18,12 @@ from cogbench.rendering.glossary import meanings
 from cogbench.rendering.headings import Heading, metric_heading
 from cogbench.rendering.result_table import ResultTable
 from cogbench.rendering.robustness_section import robustness_section, sampling_warning
+from cogbench.rendering.run_warnings import ByTask, run_warnings
 from cogbench.rendering.sections import Section
 from cogbench.rendering.task_titles import task_titles
 from cogbench.scoring.baselines import BASELINES
-from cogbench.scoring.caveats import caveats
 from cogbench.scoring.hard_labels import MAIN_LABEL_METRIC
-from cogbench.scoring.metrics import METRICS, main_metric, metric_of
+from cogbench.scoring.metrics import METRICS, metric_of, ranking_metric
 from cogbench.scoring.scores import Scores
 from cogbench.scoring.summary import Evaluation
 from cogbench.scoring.uncertainty import SUFFIXES
@@ -81,7 +81,7 @@ class Overview:
             self._priors[task.name] = baselines[ids]["prior"]
 
         first = variants[0]
-        metric, found, warnings = self._main_metric(first), {}, []
+        metric, found, warnings = self._ranking_metric(first), {}, []
         for system in self._lineup.systems:
             runs = {task: Evaluation(task.survey, run) for task in variants for own, run in system.runs if own is task}
             self._systems[system.name].scores |= {task.name: run.scores for task, run in runs.items()}
@@ -104,10 +104,8 @@ class Overview:
                 )
         return tuple(ids[covered[0]] if runs else ids)
 
-    def _main_metric(self, task: Task) -> str | None:
-        """With one rater to a cell, the usual one has no value."""
-        defined, main = self._priors[task.name].metrics, main_metric(task.survey)
-        return main if main in defined else next(iter(defined), None)
+    def _ranking_metric(self, task: Task) -> str | None:
+        return ranking_metric(task.survey, self._priors[task.name])
 
     def _reported(self) -> list[_Row]:
         rows: dict[str, _Row] = {}
@@ -122,13 +120,13 @@ class Overview:
         return list(rows.values())
 
     def _main(self) -> Section:
-        columns = [(task, key) for task in self._lineup.tasks if (key := self._main_metric(task))]
+        columns = [(task, key) for task in self._lineup.tasks if (key := self._ranking_metric(task))]
         return Section(
             "Systems by corpora",
-            "Each task's main score. Compare systems within a column and a track. The tasks are unlike, so there is "
+            "Each task's main score. Compare systems within a column and a track. Corpora are unlike, so there is "
             "no mean over them. To test two systems, use cogbench compare. For one task's analyses, report it alone.",
-            tables=[self._table("scores", "Scores", columns)],
-            warnings=[*self._lineup.notes, *self._caveats()],
+            tables=[self._table("scores", "Scores", columns)] if columns else [],
+            warnings=self._warnings(),
             terms=meanings(key for _, key in columns),
         )
 
@@ -191,17 +189,15 @@ class Overview:
                 partial[f"{prior['situations']:,} of {len(task.survey.situations):,}"].append(self._titles[task.name])
         return [f"Only {share} situations: {listing(titles, 30)}." for share, titles in partial.items()]
 
-    def _caveats(self) -> list[str]:
-        tasks = defaultdict(list)
-        for row in self._systems.values():
-            for task, scores in row.scores.items():
-                for note in caveats(dict(scores)):
-                    tasks[row.name, note].append(self._titles[task])
-        notes = []
-        for (name, note), titles in tasks.items():
-            is_general = len(titles) == len(self._systems[name].scores)
-            notes.append(f"{name}: {note}" if is_general else f"{name}, on {listing(titles, 30)}: {note}")
-        return notes
+    def _warnings(self) -> list[str]:
+        notes = [*self._lineup.notes]
+        if unranked := [self._titles[task.name] for task in self._lineup.tasks if not self._ranking_metric(task)]:
+            notes.append(f"No one score covers the ratings of {listing(unranked, 30)}. See the tables of each metric.")
+        systems = {name: self._by_title(row.scores) for name, row in self._systems.items()}
+        return notes + run_warnings(systems, self._by_title(self._priors))
+
+    def _by_title(self, scores: ByTask) -> ByTask:
+        return {self._titles[task]: own for task, own in scores.items()}
 
 
 def _heading(key: str) -> Heading:

@@ -1,30 +1,32 @@
 """A report on one task: its findings, the scores, the look-up, each scale's analyses, and how the runs were made."""
 
-from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
+from cogbench.analysis.subgroups import Subgroups
 from cogbench.errors import CogbenchError, counted
 from cogbench.predictions import Predictions
+from cogbench.publishing import ranking
 from cogbench.publishing.bundles import board_of
-from cogbench.publishing.ranking import reported
 from cogbench.publishing.row_names import ScoreRow, remarks_on
 from cogbench.publishing.systems import provenance_of, public, track_of
 from cogbench.rendering.analyses import Part, analyses
-from cogbench.rendering.findings import Findings, ranked
+from cogbench.rendering.by_group_section import by_group_section
+from cogbench.rendering.findings import TESTS, Findings, ranked
 from cogbench.rendering.glossary import meanings
 from cogbench.rendering.headings import Heading
 from cogbench.rendering.html import render
 from cogbench.rendering.look_up import look_up, shown_situations
 from cogbench.rendering.option_words import part_in_words
 from cogbench.rendering.result_table import ResultTable
+from cogbench.rendering.run_warnings import run_warnings
 from cogbench.rendering.score_table import score_table
 from cogbench.rendering.sections import Section, for_each
 from cogbench.scoring.baselines import BASELINES
-from cogbench.scoring.caveats import NEGATIVE_SKILL, caveats, what_errors_count
+from cogbench.scoring.caveats import what_errors_count
 from cogbench.scoring.hard_labels import label_metrics
 from cogbench.scoring.metrics import HEADLINE, metric_of
 from cogbench.scoring.summary import Evaluation
@@ -35,10 +37,25 @@ _MAIN_METRICS = (*HEADLINE, "mean_correlation", "profile_gain")
 
 
 class Report:
-    """Without `texts`, no section holds a situation's text or its other fields."""
+    """The sections of the page.
 
-    def __init__(self, task: Task, runs: dict[str, Predictions], *, texts: bool = True) -> None:
+    Args:
+        subgroups: adds a section on each group.
+        texts: without it, no section holds a situation's text or its other fields.
+        reported: keeps the papers' figures in the LaTeX tables.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        runs: dict[str, Predictions],
+        *,
+        subgroups: Subgroups | None = None,
+        texts: bool = True,
+        reported: bool = False,
+    ) -> None:
         self.task, survey = task, task.survey
+        self._subgroups, self._prints_reported = subgroups, reported
         self.systems = {name: Evaluation(survey, run) for name, run in runs.items()}
         self.first, *others = self.systems.values()
         for other in others:
@@ -52,17 +69,27 @@ class Report:
         self._parts = {name: self._part(name) for name in self.first.parts}
 
     def sections(self) -> list[Section]:
-        sections = [self._findings(), self._scores(), *self._hard_labels(), look_up(self.systems, self._situations)]
+        sections = [self._findings(), self._scores()]
+        if self._subgroups:
+            sections.append(by_group_section(self.systems, self._subgroups))
+        sections += [*self._hard_labels(), look_up(self.systems, self._situations)]
         for name, part in self._parts.items():
             own, words = analyses(part), part_in_words(part.survey)
             sections += [section.of_part(name, words) for section in own] if len(self.task.survey.parts) > 1 else own
         sections.append(self._provenance())
-        return [section.about(self.source) for section in sections]
+        return [*map(self._signed, sections)]
 
-    @property
-    def source(self) -> str:
-        """What a figure says that it is of."""
-        return f"{self.task.name}, {self._only}" if self._only else self.task.name
+    def _signed(self, section: Section) -> Section:
+        """A figure or a LaTeX table leaves the page, so it says what it is of."""
+        source, caption = self.task.name, f"Task: {self.task.spec.task_alias or self.task.name}."
+        if self._only:
+            source += f", {self._only}"
+            caption += f" The runs cover {self._only}."
+        tables = [
+            replace(table, caption=f"{table.caption} {caption}", prints_reported=self._prints_reported)
+            for table in section.tables
+        ]
+        return replace(section, tables=tables).about(source)
 
     @property
     def _only(self) -> str:
@@ -81,18 +108,10 @@ class Report:
 
     def _findings(self) -> Section:
         findings = Findings(self.systems, self._prior, [*self._parts.values()])
-        html = render("findings.html", paragraphs=findings.paragraphs())
-        return Section("Findings", "", warnings=self._warnings(), terms=meanings(findings.metrics), html=Markup(html))
-
-    def _warnings(self) -> list[str]:
-        """Each caveat once. The findings say whether a system is worse than the prior, by a test."""
-        concerned = defaultdict(list)
-        for name, system in self.systems.items():
-            for note in caveats(system.scores):
-                concerned[note].append(name)
-        concerned.pop(NEGATIVE_SKILL, None)
-        of_the_task = set(caveats(self._prior.scores))
-        return [note if note in of_the_task else f"{'; '.join(names)}: {note}" for note, names in concerned.items()]
+        html = render("findings.html", paragraphs=findings.paragraphs(), footnote=TESTS)
+        scores = {name: {self.task.name: system.scores} for name, system in self.systems.items()}
+        warnings = run_warnings(scores, {self.task.name: self._prior.scores})
+        return Section("Findings", "", warnings=warnings, terms=meanings(findings.metrics), html=Markup(html))
 
     def _scores(self) -> Section:
         task, rows = self.task, [self._row(name, self.systems[name]) for name in ranked(self.systems)]
@@ -103,7 +122,7 @@ class Report:
             "dimension, uniform gives every answer the same chance, majority gives the commonest answer, and prior "
             "gives the shares of all the task's answers."
         )
-        papers = [row for row in reported() if board_of(row["task"]) == board_of(task.name)]
+        papers = [row for row in ranking.reported() if board_of(row["task"]) == board_of(task.name)]
         if self._only:
             text += f" The scores cover {self._only}{', so the published figures are left out' * bool(papers)}."
             papers = []

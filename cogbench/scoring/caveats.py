@@ -1,5 +1,6 @@
 """Plain sentences on what a reader of scores should know."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from cogbench.errors import counted
@@ -7,7 +8,7 @@ from cogbench.errors import counted
 UNNAMED_RATERS = (
     "The task names no raters (`columns.rater`). If people rated several texts each, the intervals are too narrow."
 )
-NEGATIVE_SKILL = (
+_NEGATIVE_SKILL = (
     "skill is negative: giving every text the raters' overall distribution would come closer to the panels."
 )
 _NEGLIGIBLE = 1e-9
@@ -21,7 +22,7 @@ def reply_caveats(failed_cells: int, rate: float | None) -> list[str]:
     return _that_apply(notes)
 
 
-def run_caveats(scores: dict[str, Any]) -> list[str]:
+def run_caveats(scores: Mapping[str, Any]) -> list[str]:
     """What a reader should know of the system and its replies."""
     seen = scores["texts_seen_in_training"]
     notes = {
@@ -35,8 +36,8 @@ def run_caveats(scores: dict[str, Any]) -> list[str]:
     return _that_apply(notes) + reply_caveats(scores["failed_cells"], scores["valid_rate"])
 
 
-def caveats(scores: dict[str, Any]) -> list[str]:
-    """What a reader of these scores should know."""
+def study_caveats(scores: Mapping[str, Any]) -> list[str]:
+    """What a reader should know of the ratings that were scored on. It holds for any system."""
     has_panels = any(value is not None for key, value in scores.items() if key.startswith(("cramer", "brier")))
     notes = {
         f"On {scores.get('tied_cells', 0):,} cells the raters tie, so precision, recall and F1 leave them out.": (
@@ -48,13 +49,19 @@ def caveats(scores: dict[str, Any]) -> list[str]:
         ),
         "The errors are blank, because they need two situations.": scores["situations"] < 2,
         "There is one rater, so the errors say nothing of how other people would rate.": scores["raters"] == 1,
-        NEGATIVE_SKILL: (scores["skill"] or 0) < -_NEGLIGIBLE,
+        "The raters never disagree, so worth_raters is 0 for any system that errs.": scores["worth_raters"] == 0,
         "brier, cramer and skill are undefined: no cell has two raters.": not has_panels,
         "skill is undefined: on these cells, ignoring the text is already perfect within the noise.": (
             has_panels and scores["skill"] is None
         ),
     }
-    return run_caveats(scores) + _that_apply(notes)
+    return _that_apply(notes)
+
+
+def caveats(scores: Mapping[str, Any]) -> list[str]:
+    """All that a reader of these scores should know."""
+    is_below_prior = (scores["skill"] or 0) < -_NEGLIGIBLE
+    return run_caveats(scores) + study_caveats(scores) + [_NEGATIVE_SKILL] * is_below_prior
 
 
 def what_errors_count(found: dict[str, Any]) -> str:

@@ -33,13 +33,25 @@ class Scores(dict[str, Any]):
         error = self[f"{name}_stderr"]
         return None if error is None else interval_of(name, self[name], error, self[f"{name}_df"])
 
+    def interval_text(self, name: str, digits: int = 4) -> str:
+        """Such as "± 0.0040" or, if it is lopsided, "6.4 to 7.3". Empty if there is none."""
+        if (ends := self.interval(name)) is None:
+            return ""
+        return span(*ends, digits=digits) if is_lopsided(name) else f"± {figure(ends[1] - self[name], digits)}"
+
+    def worth_text(self) -> str:
+        """Such as "about 6.9 raters (95% interval: 6.4 to 7.3)"."""
+        about, interval = f"about {self['worth_raters']:.1f} raters", self.interval_text("worth_raters", digits=1)
+        return f"{about} (95% interval: {interval})" if interval else about
+
     def worth_in_words(self) -> list[str]:
-        """A sentence, or none if no cell has two raters."""
-        if (worth := self["worth_raters"]) is None:
+        """A sentence, or none if no cell has two raters or they never disagree. A caveat then says so."""
+        if self["worth_raters"] is None:
             has_panels = any(name.startswith(("cramer", "brier")) for name in self.metrics)
             return ["worth_raters is undefined: on these cells, the system is perfect within the noise."] * has_panels
-        within = f" (95% interval: {span(*ends, digits=1)})" if (ends := self.interval("worth_raters")) else ""
-        return [f"The system is worth about {worth:.1f} readers{within}. A fresh panel of that size is as accurate."]
+        if self["worth_raters"] == 0:
+            return []
+        return [f"The system is worth {self.worth_text()}. A fresh panel of that size is as accurate."]
 
     def __repr__(self) -> str:
         hidden = {name + suffix for name in self for suffix in SUFFIXES[1:]} | {"texts_seen_in_training"}
@@ -54,12 +66,7 @@ class Scores(dict[str, Any]):
     def _row(self, name: str) -> list[str]:
         row = [name, figure(self[name])]
         if f"{name}_stderr" in self:
-            row += [self._interval_text(name), figure(self[f"{name}_stderr"])]
+            row += [self.interval_text(name) or "n/a", figure(self[f"{name}_stderr"])]
             row += [metric.better if (metric := metric_of(name)) else "higher"]
             row += [figure(self[f"{name}_stderr_fixed_raters"])]
         return row
-
-    def _interval_text(self, name: str) -> str:
-        if (ends := self.interval(name)) is None:
-            return "n/a"
-        return span(*ends) if is_lopsided(name) else f"± {figure(ends[1] - self[name])}"

@@ -12,7 +12,7 @@ from cogbench.predictions import Predictions
 from cogbench.scoring.alignment import align
 from cogbench.scoring.cell_scores import CellScores
 from cogbench.scoring.hard_labels import label_scores, two_point_dimensions
-from cogbench.scoring.metrics import METRICS, RunKind, metrics_for
+from cogbench.scoring.metrics import METRICS, RunKind, metrics_for, ranking_metric
 from cogbench.scoring.panel_metrics import cdf, mean_and_variance
 from cogbench.scoring.panels import Panels
 from cogbench.scoring.scores import Scores
@@ -60,10 +60,10 @@ class Evaluation:
     @cached_property
     def _parts(self) -> dict[str, "Evaluation"]:
         run, parts = self.aligned.predictions.tied_to(self.survey), self.survey.parts.items()
-        rated = {name: part for name, part in parts if self._cells_of(name).any()}
+        rated = {name: part for name, part in parts if self.cells_of(name).any()}
         return {name: Evaluation(part, run, is_part=True, only=self._only) for name, part in rated.items()}
 
-    def _cells_of(self, part: str) -> NDArray[np.bool_]:
+    def cells_of(self, part: str) -> NDArray[np.bool_]:
         return np.isin(self.aligned.dimension, self.survey.part_dimensions[part])
 
     @cached_property
@@ -104,6 +104,10 @@ class Evaluation:
             scores["tied_cells"] = int(np.sum(tied & np.isin(aligned.dimension, binary)))
         return Scores(scores, partial=scores["situations"] < len(survey.situations))
 
+    @property
+    def ranking_metric(self) -> str | None:
+        return ranking_metric(self.survey, self.scores)
+
     @cached_property
     def _temperatures(self) -> Floats:
         """For each fold, the temperature with the best wasserstein on the other folds."""
@@ -128,7 +132,7 @@ class Evaluation:
         ones = np.broadcast_to(1.0, len(self.design.panel_cell))
         measured = {key: (ones * np.nan, ones.copy() if one.second else ones) for key, one in self.metrics.items()}
         for name, part in self.parts.items():
-            _, panels = self.design.within(self._cells_of(name))
+            _, panels = self.design.within(self.cells_of(name))
             for metric in part.metrics.values():
                 for whole, own in zip(measured[metric.key(self.survey, name)], part.measured[metric.name], strict=True):
                     if whole is not ones:

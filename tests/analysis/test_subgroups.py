@@ -161,6 +161,7 @@ def test_the_report_shows_a_fields_groups_as_text_and_one_of_a_single_situation_
     assert found["groups"]["once"]["low"] is found["groups"]["once"]["gap"]["p"] is None
     assert found["groups"]["work"]["gap"]["p_adjusted"] == found["groups"]["<b>"]["gap"]["p"]
     cli("report", task.path, "uniform", "--by", "topic", "--output", page, "--export", out)
+    assert f"<li><b>uniform (1)</b>: {found.verdict}</li>" in page.read_text()
     assert "By topic" in page.read_text() and "&lt;b&gt;" in page.read_text()
     assert pd.read_csv(out / "by_group.csv")["brier"].tolist() == pytest.approx([*found.to_frame()["value"]], abs=1e-5)
     with pytest.raises(CogbenchError, match="--no-texts hides"):

@@ -60,7 +60,7 @@ def test_the_stock_command(tmp_path, tiny_folder):
     task = load_task("cogapp_sample")
     prior = task.score(task.baseline("prior").about(task.survey.situations.index[:6]))
     lead, line, *_ = closing.partition("cogapp_sample:\n")[2].splitlines()
-    assert f"worth about {scores['worth_raters']:.1f} readers" in lead
+    assert f"worth about {scores['worth_raters']:.1f} raters" in lead
     assert ("show no signal" in closing) == (scores["cramer_remaining"] >= prior["cramer"])
     assert f"is {scores['cramer']:.4f}" in line and f"has {prior['cramer']:.4f}" in line
     assert "skill is negative" in closing and "valid_rate" in closing and "partial run, on 6 situations" in closing

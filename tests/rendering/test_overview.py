@@ -1,5 +1,6 @@
 """A report on several tasks: systems by corpora, and robustness."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -130,6 +131,22 @@ def test_two_checkpoints_of_one_name_stay_apart_and_a_partial_variant_is_named(t
     assert first == pytest.approx(plain.score(runs[1].about(["s1", "s2", "s3"]))["cramer"], abs=1e-6)
     for name in ("scores", "robustness_plain"):
         assert "Only 3 of 12 situations" in (plain.path.parent / f"out/{name}.tex").read_text()
+
+
+def test_each_warning_comes_once_and_a_task_without_one_score_has_no_column(tasks, tmp_path):
+    (folder := tmp_path / "lone").mkdir()
+    lone, plain = mixed_study(folder, mixed_table(6, raters=1), ["sudden", "emotion"], name="lone"), tasks[0]
+    runs = [run_of(task, model, texts_seen_in_training=2) for task, model in [(plain, "a"), (plain, "b")]]
+    page = cogbench.report([plain, lone], [*runs, run_of(lone, "a"), run_of(lone, "c")], export="out").read_text()
+    starts = [
+        "No one score covers the ratings of lone.",
+        "a, on plain; b: It was trained on 2",
+        "lone: There is one rater",
+        "lone: brier, cramer and skill are undefined",
+    ]
+    warnings = re.findall(r'class="warning">(.*)', page)
+    assert all(warning.startswith(start) for warning, start in zip(warnings, starts, strict=True))
+    assert not exported("scores").filter(like="lone").size
 
 
 def test_only_other_wordings_and_orders_are_variants(tmp_path):

@@ -66,8 +66,10 @@ def test_only_a_paired_test_calls_a_system_better(graded):
 def test_the_findings_name_the_largest_bias_and_the_worst_dimension(graded):
     task, runs = graded
     said, gap = findings(task, {"high": runs["high"]}), 4 - task.survey.points[:, 1].mean()
-    assert f"largest bias is on effort: {gap:.2f} points too high" in said
+    assert f"biased on effort: {gap:.2f} points too high" in said
     assert "lowest cramer on suddenness, and its highest on effort" in said
+    highest = replace(runs["high"], values=np.eye(5)[np.where(runs["high"].rows["dimension"] == "effort", 4, 3)])
+    assert f"2 of 2 dimensions. Of these, the largest bias is on effort: {gap:.2f}" in findings(task, {"top": highest})
     said = findings(task, {"flat": task.baseline("prior")})
     assert "flat is not shown to differ from the baseline" in said
     assert "is not shown to rate too high or too low" in said

@@ -186,8 +186,11 @@ def test_compare_decides_by_the_metric_that_suits_the_task(tmp_path):
     choices = repr(cogbench.compare(mixed_study(tmp_path, dimensions=["emotion"]), "majority", "prior"))
     assert "in brier" in choices
     assert "wasserstein" not in choices
-    with pytest.raises(CogbenchError, match="No cell has two raters"):
-        cogbench.compare(mixed_study(tmp_path, mixed_table(raters=1), ["emotion"]), "majority", "prior")
+    lone = mixed_study(tmp_path, mixed_table(raters=1), ["emotion"])
+    with_replies = replace(run := noisy_run(lone), rows=run.rows.assign(valid=1, asked=1))
+    for pair in ("majority", "prior"), (with_replies, with_replies):
+        with pytest.raises(CogbenchError, match="No cell has two raters"):
+            cogbench.compare(lone, *pair)
 
 
 def test_the_report_has_each_scales_analyses(tmp_path):

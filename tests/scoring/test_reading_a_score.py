@@ -15,6 +15,7 @@ from sklearn.isotonic import IsotonicRegression
 
 import cogbench
 from cogbench.analysis.comparison import paired_test
+from cogbench.harness.closing_words import closing_words
 from cogbench.rendering.result_table import ResultTable
 from cogbench.scoring import reciprocals
 from cogbench.scoring.baselines import baseline
@@ -105,11 +106,25 @@ def test_a_near_perfect_system_has_no_upper_end_and_a_perfect_one_no_worth():
     worth, (low, high) = scores["worth_raters"], scores.interval("worth_raters")
     assert scores["cramer"] < margin(scores["cramer_stderr"], scores["cramer_df"])
     assert 1 < low < worth < high == np.inf
-    assert f"worth about {worth:.1f} readers (95% interval: {low:.1f} or more)" in repr(scores)
+    assert f"worth about {worth:.1f} raters (95% interval: {low:.1f} or more)" in repr(scores)
     assert f"| {worth:.2f} ({low:.2f} or more) |" in ResultTable("t", "T", pd.DataFrame([scores])).markdown()
     perfect = score(survey, replace(run, values=survey.counts.reshape(-1, 5) / 5))
     assert perfect["worth_raters"] is None
     assert "worth_raters is undefined" in repr(perfect)
+
+
+def test_raters_who_never_disagree_give_no_worth_in_words():
+    survey = survey_of([[0, 0], [2, 2], [1, 1]], 3)
+    said = repr(score(survey, baseline(survey, "uniform")))
+    assert "never disagree" in said and "fresh panel" not in said
+
+
+@pytest.mark.parametrize(("remaining", "said"), [(9, "no signal"), (0.3, "not expected to"), (0.1, "to about 0.1000")])
+def test_a_run_promises_no_recalibration_that_would_make_it_worse(tmp_path, remaining, said):
+    task = mixed_study(tmp_path, dimensions=["sudden"])
+    scores = task.score(run := noisy_run(task))
+    scores.update(cramer=0.2, cramer_remaining=remaining)
+    assert said in closing_words(task, run, scores, tmp_path, [])
 
 
 @settings(max_examples=12)

@@ -36,9 +36,10 @@ class Part:
     def first(self) -> Evaluation:
         return next(iter(self.systems.values()))
 
-    @cached_property
+    @property
     def distance(self) -> str | None:
-        return breakdowns.distance_metric(self.first)
+        """The metric that dimensions and situations are ranked by."""
+        return self.first.ranking_metric
 
     @property
     def has_panels(self) -> bool:

@@ -1,6 +1,8 @@
 """The registry of metrics. To add one, write a module here with a list `METRICS`, and name it in `_MODULES`."""
 
+from collections.abc import Mapping
 from importlib import import_module
+from typing import Any
 
 from cogbench.scoring import reciprocals
 from cogbench.scoring.metrics.metric import Metric, RunKind
@@ -47,3 +49,8 @@ def interval_of(key: str, value: float, stderr: float, df: float) -> tuple[float
 def main_metric(survey: Survey) -> str:
     """The one to rank systems by."""
     return "cramer" if survey.is_one_scale else "skill" if any(one.ordered for one in survey.dimensions) else "brier"
+
+
+def ranking_metric(survey: Survey, scores: Mapping[str, Any]) -> str | None:
+    """The main metric or, if no cell has two raters, wasserstein. None if no one score covers the survey."""
+    return next((name for name in (main_metric(survey), "wasserstein") if scores[name] is not None), None)

@@ -77,11 +77,11 @@ def _gain_terms(predicted: Floats, observed: Floats, weights: Floats, fold: Ints
 def _parts(score: str, options: Literal["ordered", "unordered"]) -> list[Metric]:
     parts = {
         "removable": (
-            f"The part of {score} that recalibration could remove: bias, and being too sure or too unsure.",
+            f"The part of {score} that recalibrating each dimension could remove: bias, and being too sure or unsure.",
             lambda panels: proper_score(panels) - remaining(panels),
         ),
         "remaining": (
-            f"The part of {score} that recalibration could not remove. Without any signal, it is the prior's {score}.",
+            f"The part of {score} that recalibrating each dimension would leave. Without signal, it is the prior's.",
             remaining,
         ),
     }
