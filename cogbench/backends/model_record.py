@@ -20,7 +20,10 @@ _ONLY_HOW_FAST = {
 }
 # The record has these in fields of their own.
 _SAID_ELSEWHERE = {*NAMING_ARGUMENTS, "dtype"}
-_MODEL_FILES = ("*.safetensors", "*.bin", "*.gguf", "*config.json", "tokenizer*", "cogbench.json", "*/*.safetensors")
+_MODEL_FILES = (
+    *("*.safetensors", "*/*.safetensors", "*.bin", "*.gguf"),
+    *("*config.json", "cogbench.json", "tokenizer*", "chat_template*"),
+)
 
 
 def record_of(

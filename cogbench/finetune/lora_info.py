@@ -1,5 +1,6 @@
 """What a language model's adapter knows of its training. Reading it needs no torch."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -29,9 +30,8 @@ class LoraInfo(BaseModel):
     @property
     def base_model(self) -> tuple[str, str | None]:
         """Its name on the hub and its commit or, for a folder, the last part of its path and None."""
-        name = self.recipe.language_model
-        place, _, commit = name.partition("@") if "/" in name else (name, "", "")
-        return place, commit or None
+        pinned = re.fullmatch("(.+)@([0-9a-f]{40})", self.recipe.language_model)
+        return (pinned[1], pinned[2]) if pinned else (self.recipe.language_model, None)
 
     def provenance(self, texts: Iterable[str]) -> dict[str, Any]:
         """What a run of the adapter on these texts records."""

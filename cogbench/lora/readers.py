@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -70,8 +71,9 @@ class Reader(ABC):
         order = sorted(range(len(queries)), key=lambda i: queries[i].context)
         ordered = [queries[i] for i in order]
         ends = np.cumsum([*map(self.tokens_added, ordered, [None, *ordered])])
-        numbers = (ends - 1) * -(-ends[-1] // tokens) // ends[-1]
-        return [part.tolist() for part in np.split(np.array(order), np.flatnonzero(np.diff(numbers)) + 1)]
+        total = ends[-1]
+        pass_of_query = (ends - 1) * ceil(total / tokens) // total
+        return [np.compress(pass_of_query == number, order).tolist() for number in np.unique(pass_of_query)]
 
 
 class PromptReader(Reader):

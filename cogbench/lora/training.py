@@ -11,6 +11,7 @@ from transformers import set_seed
 
 from cogbench import __version__
 from cogbench.arrays import Floats
+from cogbench.backends.model_record import file_stamps
 from cogbench.files import write_text
 from cogbench.finetune.locations import LORA_FILE, WORK_FOLDER, pinned
 from cogbench.finetune.loop import RatingTrainer, has_bfloat16
@@ -19,7 +20,7 @@ from cogbench.finetune.model_card import lora_card
 from cogbench.finetune.network import Shape
 from cogbench.finetune.output_folder import CARD_FILE, bare, claim, without_data_paths
 from cogbench.finetune.recipe import LoraRecipe
-from cogbench.finetune.splits import load_splits
+from cogbench.finetune.splits import Splits, load_splits
 from cogbench.lora.adapters import add_adapters, check_trainable, load_language_model, save_adapters
 from cogbench.lora.examples import AskedExample, asked_examples, exact_spec
 from cogbench.lora.network import LoraNetwork
@@ -28,6 +29,9 @@ from cogbench.prompting.questionnaire import prompts_hash
 from cogbench.task import load_task
 
 logger = logging.getLogger(__name__)
+
+# These leave the gradients as they are, so a run that has run out of memory may go on with other values.
+_ONLY_HOW_MUCH_MEMORY = ("gradient_checkpointing", "tokens_per_pass")
 
 
 class LoraTrainer(RatingTrainer):
@@ -52,8 +56,7 @@ def train_adapter(recipe: LoraRecipe, folder: Path) -> LoraInfo | None:
         splits = load_splits(recipe)
         spec = exact_spec(splits, recipe.profile)
         train, validation = asked_examples(splits, spec)
-        prompts = prompts_hash(question for one in (*train, *validation) for question in one.questions.values())
-        claim(folder, recipe, splits.fingerprint + prompts, processes.num_processes)
+        _claim(folder, recipe, splits, [*train, *validation], processes.num_processes)
     lm = load_language_model(recipe, str(processes.device))
     set_seed(recipe.seed)
     wrapper = add_adapters(lm.model, recipe)
@@ -83,12 +86,22 @@ def train_adapter(recipe: LoraRecipe, folder: Path) -> LoraInfo | None:
     return info
 
 
+def _claim(folder: Path, recipe: LoraRecipe, splits: Splits, examples: list[AskedExample], processes: int) -> None:
+    """A stopped run goes on only with the same settings, ratings, prompts and base model."""
+    defaults = {key: LoraRecipe.model_fields[key].default for key in _ONLY_HOW_MUCH_MEMORY}
+    prompts = prompts_hash(question for one in examples for question in one.questions.values())
+    # The recipe names a commit of a model on the hub, but a folder may have got other weights.
+    model_files = "".join(map(str, file_stamps(recipe.language_model)))
+    claim(folder, recipe.model_copy(update=defaults), splits.fingerprint + prompts + model_files, processes)
+
+
 def _settled(recipe: LoraRecipe) -> LoraRecipe:
     """Fill in what the recipe leaves open. An adapter fits only the very weights that it was trained on."""
     check_trainable(recipe.language_model)
+    has_own_profile = "profile" in recipe.model_fields_set
     changes = {
         "language_model": pinned(recipe.language_model),
         "dtype": recipe.dtype or ("bfloat16" if has_bfloat16() else "float32"),
-        "profile": recipe.profile or load_task(recipe.data.task).spec.profile,
+        "profile": recipe.profile if has_own_profile else load_task(recipe.data.task).spec.profile,
     }
     return recipe.model_copy(update=changes)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lm_eval.api.registry import get_model
+from safetensors import SafetensorError
 
 from cogbench.backends import backend_for
 from cogbench.backends.encoder import EncoderLM
@@ -18,6 +19,9 @@ from cogbench.internals.lm_eval import arguments_of
 _DEVICE = "cuda:0"
 _ENCODER = "cogbench-encoder"
 _ADAPTER_ARGUMENTS = {"hf": "peft", "vllm": "lora_local_path"}
+_LOADING_ERRORS = (AssertionError, ImportError, OSError, RuntimeError, SafetensorError, TypeError, ValueError)
+# An adapter for another model gets a line for each of its weights.
+_LINES_OF_A_REASON = 8
 
 
 class NamedModel:
@@ -82,8 +86,9 @@ class NamedModel:
             has_weights = "pretrained" in inspect.signature(lm_class).parameters or backend in ("hf", "vllm")
             arguments = ({"pretrained": name, "device": _DEVICE} if has_weights else {"model": name}) | self.arguments
             return lm_class(**arguments | backend_for(lm_class).default_arguments(arguments))
-        except (AssertionError, ImportError, OSError, TypeError, ValueError) as error:
+        except _LOADING_ERRORS as error:
+            reason = "\n".join(str(error).splitlines()[:_LINES_OF_A_REASON])
             raise CogbenchError(
                 f"Cannot load {name} with backend={backend!r}. Check the name, `backend` (--model) and `model_args`."
-                f"\n{error}"
+                f"\n{reason}"
             ) from None

@@ -21,7 +21,7 @@ from cogbench.provenance import Provenance
 from cogbench.publishing.systems import needs_declaration, track_of
 from cogbench.running.named_models import NamedModel
 
-from helpers.models import CHAT, tiny_tokenizer
+from helpers.models import CHAT, tiny_lm, tiny_tokenizer
 from helpers.studies import KEYS, KINDS, mixed_study, mixed_table, study
 
 SHORT = "{{ profile }} {{ statement }} {{ answer_format }} {{ text }}"
@@ -98,18 +98,29 @@ def test_predict_marks_the_texts_that_were_trained_on(trained, tiny_folder, tmp_
     assert pd.read_csv(tmp_path / "rated.csv")["seen_in_training"].tolist() == [0, 1]
 
 
-def test_an_adapters_folder_stands_for_its_base_model(trained, tiny_folder, tmp_path, caplog):
+@pytest.mark.parametrize("base", ["lab/model", "gpt2"])
+def test_an_adapters_folder_stands_for_its_base_model(trained, tiny_folder, tmp_path, caplog, base):
     task, _, adapter, info = trained
     with pytest.raises(CogbenchError, match=f"adapter for the local model {tiny_folder.name}"):
         NamedModel(adapter)
     copy = shutil.copytree(adapter, tmp_path / "copy")
-    stored = info.model_dump(mode="json")
-    stored["recipe"]["language_model"] = "lab/model@abc"
+    stored, commit = info.model_dump(mode="json"), "ab12" * 10
+    stored["recipe"]["language_model"] = f"{base}@{commit}"
     (copy / "cogbench_adapter.json").write_text(json.dumps(stored))
-    assert NamedModel(copy).arguments == {"revision": "abc", "peft": str(copy)}
-    assert NamedModel(copy, "vllm").arguments == {"revision": "abc", "lora_local_path": str(copy)}
+    assert NamedModel(copy).arguments == {"revision": commit, "peft": str(copy)}
+    assert NamedModel(copy, "vllm").arguments == {"revision": commit, "lora_local_path": str(copy)}
     predict(task, with_adapter(tiny_folder, copy), limit=1)
-    assert "The adapter was trained on lab/model@abc" in caplog.text
+    assert f"The adapter was trained on {base}@{commit}" in caplog.text
+
+
+def test_an_adapter_on_a_model_of_another_size_is_a_short_error(trained, tmp_path):
+    task, _, adapter, _ = trained
+    other = tiny_lm(config={"hidden_size": 16})
+    other.model.save_pretrained(tmp_path)
+    other.tokenizer.save_pretrained(tmp_path)
+    with pytest.raises(CogbenchError, match="size mismatch") as refusal:
+        predict(task, str(tmp_path), model_args={"peft": str(adapter)})
+    assert str(refusal.value).count("\n") < 10
 
 
 def test_the_folder_is_a_peft_adapter_without_texts_or_local_paths(trained, tiny_folder):
@@ -140,7 +151,8 @@ def test_a_test_situations_own_ratings_never_move_its_prediction(tmp_path, tiny_
 
 
 def test_a_stopped_run_goes_on_to_the_same_adapter(tmp_path, tiny_folder, six_texts, monkeypatch):
-    recipe, passes, steps = small(tiny_folder, six_texts, epochs=2, batch_size=1), LoraTrainer.passes, []
+    model = shutil.copytree(tiny_folder, tmp_path / "model")
+    recipe, passes, steps = small(model, six_texts, epochs=2, batch_size=1), LoraTrainer.passes, []
 
     def stopping(trainer, batch):
         steps.append(trainer.state.global_step)
@@ -152,11 +164,14 @@ def test_a_stopped_run_goes_on_to_the_same_adapter(tmp_path, tiny_folder, six_te
     monkeypatch.setattr(LoraTrainer, "passes", stopping)
     with pytest.raises(KeyboardInterrupt):
         train_adapter(recipe, tmp_path / "stopped")
-    (tmp_path / "short.j2").write_text(f"{SHORT}!")
-    with pytest.raises(CogbenchError, match="holds a run with other settings, data"):
-        train_adapter(recipe, tmp_path / "stopped")
-    (tmp_path / "short.j2").write_text(SHORT)
-    train_adapter(recipe, tmp_path / "stopped")
+    for changed in (tmp_path / "short.j2", model / "model.safetensors", model / "chat_template.jinja"):
+        original = changed.rename(tmp_path / "original")
+        changed.write_bytes(original.read_bytes() + b"!")
+        with pytest.raises(CogbenchError, match="holds a run with other settings, data"):
+            train_adapter(recipe, tmp_path / "stopped")
+        original.replace(changed)
+    with_less_memory = recipe.model_copy(update={"gradient_checkpointing": True, "tokens_per_pass": 1000})
+    train_adapter(with_less_memory, tmp_path / "stopped")
     assert steps[8] >= 5
     torch.testing.assert_close(load_file(tmp_path / "stopped" / WEIGHTS), load_file(tmp_path / "whole" / WEIGHTS))
     with pytest.raises(CogbenchError, match="holds a finished model"):
@@ -175,6 +190,12 @@ def test_the_7b_recipe_trains_a_tiny_model_on_a_task_with_profiles(tmp_path, tin
     assert all(weight.dtype == torch.float32 and weight.any() for weight in weights)
 
 
+def test_an_empty_profile_replaces_the_tasks_own(tmp_path, tiny_folder):
+    keys = {"columns": KEYS["columns"] | {"profile": ["age"]}, "profile": "age"}
+    task = short_study(tmp_path, {"One": 1, "Two": 2}, **keys)
+    assert train_adapter(small(tiny_folder, task, profile=[]), tmp_path / "adapter").recipe.profile == []
+
+
 def test_what_cannot_be_trained_is_refused_by_name(tmp_path, tiny_folder, encoder, six_texts):
     def changed(name, **config):
         path = shutil.copytree(tiny_folder, tmp_path / name) / "config.json"
@@ -182,7 +203,9 @@ def test_what_cannot_be_trained_is_refused_by_name(tmp_path, tiny_folder, encode
         return path.parent
 
     tiny_tokenizer(CHAT.replace("assistant\n", "assistant\n<think>\n")).save_pretrained(thinker := changed("thinker"))
+    (changed("cut") / "model.safetensors").write_bytes(b"")
     refusals = {
+        tmp_path / "cut": "Cannot load .*cut",
         tmp_path / "typo": "Cannot load the language model",
         encoder: "is a deberta-v2 model, and not a causal language model",
         changed("packed", quantization_config={"quant_method": "awq"}): "is quantized",
