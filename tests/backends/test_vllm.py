@@ -18,6 +18,8 @@ from cogbench import Predictions, load_task, predict
 from cogbench.backends.tokenizers import token_layout
 from cogbench.engines.layout import Layout
 from cogbench.engines.traces import closed
+from cogbench.finetune.recipe import load_recipe
+from cogbench.publishing.systems import track_of
 
 from helpers.models import SMOL, after_traces, brute_force, real_lm, require, run_on, tiny_lm, tiny_tokenizer
 from helpers.studies import free_port, lm_eval, running_server, study
@@ -176,6 +178,25 @@ def test_the_command_gets_a_float32_output_layer_and_takes_an_adapter_on_it(tmp_
         "vLLM prefix cache",
     ]
     assert abs(made.values - predict(SAMPLE, lm, 1).values).max() < 0.1 < abs(made.values - base).max()
+
+
+def test_a_trained_adapter_gives_the_probabilities_of_hf_and_keeps_its_record(tmp_path):
+    from cogbench.lora.training import train_adapter
+
+    lm = tiny_lm(config={"hidden_size": 64, "head_dim": 32, "num_attention_heads": 2, "num_key_value_heads": 1})
+    lm.model.save_pretrained(model := tmp_path / "model")
+    lm.tokenizer.save_pretrained(model)
+    keys = {"language_model": str(model), "data": {"task": "cogapp_sample"}, "dtype": "float32", "epochs": 1}
+    train_adapter(load_recipe("lora_135m", keys | {"trained_layers": 1, "adapter_rank": 4}), tmp_path / "adapter")
+    options = ("--tasks", "cogapp_sample", "--limit", 2, "--output_path", "out")
+    arguments = f"pretrained=model,lora_local_path=adapter,{ARGUMENTS}"
+    done = lm_eval("--model", "vllm", "--model_args", arguments, *options, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    made = Predictions.load(next(tmp_path.glob("out/*/predictions_*")))
+    on_hf = predict(SAMPLE, str(model), 2, model_args={"peft": str(tmp_path / "adapter"), "dtype": "float32"})
+    assert made.values == pytest.approx(on_hf.values, abs=1e-4)
+    assert abs(made.values - predict(SAMPLE, lm, 2).values).max() > 0.01, "the adapter must matter"
+    assert (track_of(made.provenance), made.provenance["texts_seen_in_training"]) == ("fine-tuned", 2)
 
 
 def test_deepseeks_template_is_code_in_vllm():
