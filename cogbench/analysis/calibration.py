@@ -22,7 +22,7 @@ from cogbench.scoring.cell_scores import CellScores
 from cogbench.scoring.ranked_probability import proper_scores
 from cogbench.scoring.ties import check_made_for
 from cogbench.survey import Dimension, Scale, Survey
-from cogbench.tables.values import text_key
+from cogbench.tables.values import letters_of, text_key
 from cogbench.tracks import shows_task_ratings
 
 FORMAT_VERSION = 2
@@ -119,12 +119,13 @@ class Calibrator(BaseModel):
         survey.require_ratings()
         if shows_task_ratings(predictions.provenance):
             raise CogbenchError(
-                f"The prompts of {predictions.source} show other situations' ratings, so each fold's ratings would "
-                "reach its own weights. Calibrate a zero-shot run, or one whose examples are from `examples.task`."
+                f"The prompts of {predictions.source} may show other situations' ratings, so each fold's ratings would "
+                "reach its own weights. Calibrate a zero-shot run or, if the examples are from `examples.task`, give "
+                "the Predictions of the rated task. A table does not say where its examples are from."
             )
         units = Units.of(survey, predictions, survey.dimension_names, survey.scale.size)
         ordered = np.array([dimension.ordered for dimension in survey.dimensions])
-        keys = survey.situations["text"].map(text_key).iloc[np.unique(units.situation)]
+        keys = survey.situations["text"].map(_text_hash).iloc[np.unique(units.situation)]
         if keys.nunique() < 2 * FOLDS:
             raise CogbenchError(f"Calibration needs {2 * FOLDS} different situations, and there are {keys.nunique()}.")
         folds = pd.Series(pd.factorize(keys)[0] % FOLDS, keys.index)
@@ -185,7 +186,9 @@ class Calibrator(BaseModel):
 
     def folds_of(self, survey: Survey) -> Ints:
         """For each situation, the position in `weights` of a set that never saw its ratings."""
-        by_text = survey.situations["text"].map(text_key).map(self.fold_of_text)
+        texts = survey.situations["text"]
+        # Release 0.2.0 hashed each text with its punctuation.
+        by_text = texts.map(_text_hash).map(self.fold_of_text).fillna(texts.map(text_key).map(self.fold_of_text))
         by_id = survey.situations.index.to_series().map(self.fold_of_id)
         return np.asarray(by_text.fillna(by_id).fillna(self.folds), dtype=np.int64)
 
@@ -215,6 +218,11 @@ def unit_losses(survey: Survey, logs: Floats, counts: Floats) -> Floats:
     sizes = survey.offered.sum(axis=1)[:, None, None]
     ordered = np.array([dimension.ordered for dimension in survey.dimensions])[:, None, None]
     return np.asarray((proper_scores(np.exp(logs).mT, sizes, ordered).mT * counts).sum(axis=(0, 1)))
+
+
+def _text_hash(text: str) -> str:
+    """Copies of a text share it. A saved calibrator holds it in place of the text."""
+    return text_key(letters_of(text))
 
 
 def _features(standard: Floats, own_scale: float) -> Floats:

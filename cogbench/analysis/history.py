@@ -13,7 +13,7 @@ from cogbench.arrays import Floats, Ints
 from cogbench.files import json_hash
 from cogbench.predictions import Predictions
 from cogbench.survey import MISSING, Survey
-from cogbench.tables.values import text_key
+from cogbench.tables.values import letters_of
 
 PENALTIES = (100.0, 10.0, 1.0, 0.1)
 # A short history says little, so each is averaged with this many responses that were just as expected.
@@ -67,7 +67,7 @@ def personalised(survey: Survey, predictions: Predictions, task: str) -> Predict
         survey,
         chosen=(points.T[:, None] == np.arange(survey.scale.size)[:, None]).astype(float),
         rater=pd.factorize(given["rater"])[0],
-        text=pd.factorize(survey.situations["text"].map(text_key))[0][situation],
+        text=pd.factorize(survey.situations["text"].map(letters_of))[0][situation],
     )
 
     inputs, fold = calibrator.features_of(survey, units, survey.dimensions), calibrator.folds_of(survey)[situation]

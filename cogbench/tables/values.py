@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import re
 import unicodedata
 from collections.abc import Callable
 from typing import Any
@@ -34,6 +35,11 @@ def folded(text: str) -> str:
 def text_key(text: str) -> str:
     """Equal for texts that differ only in letter case and blanks."""
     return hashlib.sha256(folded(text).encode()).hexdigest()[:12]
+
+
+def letters_of(text: str) -> str:
+    """Equal for copies of a text, which may differ in punctuation too. One's ratings must not reach another."""
+    return "".join(re.findall(r"\w", folded(text))) or folded(text)
 
 
 def to_number(text: str) -> float:

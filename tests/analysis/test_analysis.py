@@ -44,7 +44,7 @@ def test_the_regression_is_scikit_learns(monkeypatch):
 def test_no_situations_ratings_reach_its_own_prediction(per_rater):
     """Nor that of a copy of its text. The penalty's choice and a saved calibrator are included."""
     survey, (run,) = simulated(20, 2, 1, per_rater=per_rater)
-    survey.situations.iloc[19, 0] = survey.situations.iloc[3, 0].upper()
+    survey.situations.iloc[19, 0] = survey.situations.iloc[3, 0].upper() + "!"
     before = calibrated(survey, run)
     for situation in range(0, 20, 3):
         points = survey.points.copy()
@@ -54,6 +54,15 @@ def test_no_situations_ratings_reach_its_own_prediction(per_rater):
         own = before.rows["item_id"].isin([str(situation), *["19"] * (situation == 3)]).to_numpy()
         assert not moved[own].any()
         assert moved.mean() > 0.5
+
+
+def test_a_calibrator_knows_a_copy_of_a_text_under_another_id():
+    survey, (run,) = simulated(12, 2, 0)
+    fitted = Calibrator.fit(survey, run, "study").model_copy(update={"fold_of_id": {}})
+    copies = replace(survey, situations=survey.situations.assign(text=survey.situations["text"] + "!"))
+    assert fitted.folds_of(copies).tolist() == [i % 5 for i in range(12)]
+    stored = Calibrator.load(FROZEN / "calibrator_format_1.json").model_copy(update={"fold_of_id": {}})
+    assert stored.folds_of(survey).tolist() == [i % 5 for i in range(12)]
 
 
 def test_noise_calibrates_to_no_skill_and_overconfidence_to_honesty():

@@ -25,7 +25,7 @@ def with_leaning_raters(situations, dimensions, **options):
 def test_no_situations_ratings_reach_its_own_prediction(per_rater):
     """Not through a copy of its text, the weights, the penalty or the other situations' histories either."""
     survey, run = with_leaning_raters(20, 2, per_rater=per_rater)
-    survey.situations.iloc[19, 0] = survey.situations.iloc[3, 0].upper()
+    survey.situations.iloc[19, 0] = survey.situations.iloc[3, 0].upper() + "!"
     before = personalised(survey, run, "study")
     for situation in (3, 10):
         points = survey.points.copy()
