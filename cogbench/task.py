@@ -17,7 +17,8 @@ from cogbench.corpora.surveys import read_survey
 from cogbench.corpora.unrated import read_unrated_survey
 from cogbench.corpora.wording import read_dimensions
 from cogbench.errors import CogbenchError
-from cogbench.fewshot import ExamplePool, with_fewshot
+from cogbench.example_pool import ExamplePool
+from cogbench.fewshot import with_fewshot
 from cogbench.predictions import Predictions
 from cogbench.prompting.examples import Choose
 from cogbench.prompting.questionnaire import Questionnaire
@@ -45,6 +46,7 @@ class Task:
 
     def __init__(self, spec: TaskSpec, path: Path, *, offline: bool = False) -> None:
         self.spec, self.path, self._offline = spec, path, offline
+        self._as_filed = spec
 
     def __repr__(self) -> str:
         return f"<Task {self.name}: {len(self.spec.dimensions)} dimensions, method {self.spec.method}>"
@@ -79,7 +81,8 @@ class Task:
         if count is None and seed is None:
             return self
         changed = copy(self)
-        changed.spec = with_fewshot(self.spec, self.spec.num_fewshot if count is None else int(count), seed)
+        count = self.spec.num_fewshot if count is None else int(count)
+        changed.spec = with_fewshot(self._as_filed, count, self.spec.examples.seed if seed is None else seed)
         vars(changed).pop("questionnaire", None)
         return changed
 

@@ -103,6 +103,9 @@ def test_fixed_examples_are_the_same_for_all_and_follow_the_seed_but_not_the_row
     assert shown(last_messages(task.with_fewshot(seed=1))[0]) != dict(examples[0])
     assert len(shown(last_messages(task.with_fewshot(30))[0])) == 30
     assert task_on(tmp_path, table, examples={"seed": 7}).with_fewshot(seed=1).spec.examples.seed == 7
+    assert last_messages(task.with_fewshot(0, 1).with_fewshot(seed=2).with_fewshot(3)) == last_messages(
+        task.with_fewshot(seed=2)
+    )
 
 
 @pytest.mark.parametrize(
@@ -141,6 +144,15 @@ def test_examples_from_a_training_task_leave_out_the_tasks_own_texts(tmp_path, l
         last_messages(task_on(tmp_path, ratings(), dimensions=other, examples={"task": "train/training.yaml"}))
 
 
+def test_a_run_on_unrated_texts_that_may_be_each_others_examples_is_not_fitted_on(tmp_path, lm):
+    rated = task_on(tmp_path, ratings([f"Text {i}." for i in range(10)]))
+    rated.survey.situations.reset_index(names="id").to_csv(tmp_path / "texts.csv", index=False)
+    keys = {"ratings": None, "texts": {"file": "texts.csv"}, "columns": {"id": "id", "text": "text"}}
+    unrated = load_task(write_study(tmp_path, None, "unrated", examples={"task": "study.yaml"}, **keys))
+    with pytest.raises(CogbenchError, match="may show other situations' ratings"):
+        calibrate(rated, predict(unrated, lm, num_fewshot=1))
+
+
 @pytest.mark.parametrize(("method", "in_words"), [("exact", True), ("verbalized", False)])
 def test_every_kind_of_answer_is_shown_as_the_model_must_give_it(tmp_path, method, in_words):
     table = mixed_table(2, 1).assign(sudden="Agree", emotion="shame", intensity=99, fair="Neither", blame="No")
@@ -175,6 +187,8 @@ def test_every_template_shows_examples_where_a_situations_prompts_share_them(tmp
         ({"num_fewshot": True}, "`num_fewshot`: Input should be a valid integer"),
         ({"examples": {"choise": "similar"}}, "Did you mean 'choice'"),
         ({"examples": {"task": "gone.yaml"}}, "gone.yaml"),
+        ({"examples": {"task": "~gone.yaml"}}, "~gone.yaml"),
+        ({"history": "no"}, "`history`: Input should be a valid boolean"),
         ({"history": True, "columns": {"id": "id", "text": "text"}}, "names no raters"),
         ({"history": True, "examples": {"task": "cogapp_sample"}}, "takes no `examples.task`"),
         ({"num_fewshot": 1, "ratings": None, "texts": {"file": "ratings.csv"}}, "examples need ratings"),

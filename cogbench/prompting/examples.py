@@ -20,14 +20,14 @@ NO_EXAMPLES: dict[str, Any] = {"examples": (), "example_texts": "", "example_ans
 
 
 @dataclass(frozen=True)
-class Example:
+class RatedExample:
     """A situation's text and fields, and one person's point on each dimension that has a rating, by its name."""
 
     situation: Mapping[str, str]
     points: Mapping[str, int]
 
 
-Choose = Callable[[str, str | None], Sequence[Example]]
+Choose = Callable[[str, str | None], Sequence[RatedExample]]
 """The examples for a text and, where each rater is asked apart, for a rater."""
 
 
@@ -52,7 +52,7 @@ class ExampleWriter:
         dimension = variables["dimension"].name
 
         def messages(text: str, point: int) -> list[Message]:
-            example = Example({**variables["situation"], "text": text}, {dimension: point})
+            example = RatedExample({**variables["situation"], "text": text}, {dimension: point})
             return template.messages(variables | self._for_each_dimension([example])[dimension])
 
         if messages("?", 0) in (messages("!", 0), messages("?", 1)):
@@ -61,7 +61,7 @@ class ExampleWriter:
                 "{{ example_answers }} after the statement."
             )
 
-    def _for_each_dimension(self, chosen: Sequence[Example]) -> dict[str, dict[str, Any]]:
+    def _for_each_dimension(self, chosen: Sequence[RatedExample]) -> dict[str, dict[str, Any]]:
         if not chosen:
             return dict.fromkeys(self._answers, NO_EXAMPLES)
         described = [self._described(one, label) for one, label in zip(chosen, _labels(), strict=False)]
@@ -77,7 +77,7 @@ class ExampleWriter:
             }
         return variables
 
-    def _described(self, example: Example, label: str) -> dict[str, Any]:
+    def _described(self, example: RatedExample, label: str) -> dict[str, Any]:
         situation = example.situation
         if absent := [name for name in self._fields if name not in situation]:
             raise CogbenchError(

@@ -1,5 +1,6 @@
 """From a task's name or file to a checked TaskSpec."""
 
+import os
 import reprlib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -172,13 +173,13 @@ def _section_in(annotation: Any) -> type[BaseModel] | None:
 def _anchored(key: str, value: Any, folder: Path) -> Any:
     """Tie a relative path to the file that names it, so that the working directory does not matter."""
     if key == "template" and isinstance(value, str):
-        beside = folder / Path(value).expanduser()
+        beside = _path_from(folder, value)
         return PROMPTS / value if not beside.exists() and (PROMPTS / value).is_file() else beside
     if key == "examples" and isinstance(value, dict):
         return value | {name: _anchored_tasks(value[name], folder) for name in ("task", "holdout") if name in value}
     if key in ("ratings", "texts", "raters", "questions") and isinstance(value, dict) and not value.get("url"):
         if isinstance(value.get("file"), str):
-            return value | {"file": folder / Path(value["file"]).expanduser()}
+            return value | {"file": _path_from(folder, value["file"])}
         if isinstance(value.get("dataset"), str) and (folder / value["dataset"]).is_dir():
             return value | {"dataset": str(folder / value["dataset"])}
     return value
@@ -187,4 +188,8 @@ def _anchored(key: str, value: Any, folder: Path) -> Any:
 def _anchored_tasks(names: Any, folder: Path) -> Any:
     if isinstance(names, list):
         return [_anchored_tasks(name, folder) for name in names]
-    return str(folder / Path(names).expanduser()) if isinstance(names, str) and names not in builtin_files() else names
+    return str(_path_from(folder, names)) if isinstance(names, str) and names not in builtin_files() else names
+
+
+def _path_from(folder: Path, name: str) -> Path:
+    return folder / os.path.expanduser(name)  # noqa: PTH111 - Path raises for a name such as ~draft.csv

@@ -229,7 +229,7 @@ class TaskSpec(YamlKeys):
     method: MethodName = "exact"
     profile: Words = []
     """Prompt once per rater, with these sentences: demo, traits, or any name in `columns.profile`."""
-    history: bool = False
+    history: bool = Field(default=False, strict=True)
     """Prompt once per rater, with that rater's answers about other situations as the examples."""
     examples: Examples = Examples()
     num_fewshot: int = Field(default=0, ge=0, le=MAX_EXAMPLES, strict=True)
