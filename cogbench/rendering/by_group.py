@@ -21,7 +21,7 @@ class ByGroup(dict[str, Any]):
         gaps = {name: own["gap"] for name, own in self["groups"].items() if own["gap"]["p"] is not None}
         subject = f"B - A in {self['metric']}" if self.is_comparison else self["metric"]
         if not gaps:
-            return f"No gap by {self['column']} can be tested: that needs two groups with two situations each."
+            return f"No gap by {self['column']} can be tested: that needs two scored groups, with two situations each."
         chance = f"adjusted {p_value(min(gap['p_adjusted'] for gap in gaps.values()))}"
         found = {name: gap["difference"] > 0 for name, gap in gaps.items() if gap["significant"]}
         if not found:

@@ -69,7 +69,7 @@ def robustness_section(
     terms = meanings([metric]) | _TERMS | (_TERMS_OF_ONE_SCALE if one_scale else {})
     findings = Markup().join(Markup("<p>{}</p>").format(_finding(*pair, metric)) for pair in systems.items())
     section = Section(title, _TEXT, [figure], [summary, each_run], [*covered, *warnings], terms, findings)
-    return section.about(task.name)
+    return section.about(". ".join([task.name, *covered]))
 
 
 def sampling_warning(system: str, runs: list[Predictions]) -> list[str]:

@@ -16,7 +16,7 @@ _NEGLIGIBLE = 1e-9
 
 def reply_caveats(failed_cells: int, rate: float | None) -> list[str]:
     notes = {
-        f"{failed_cells:,} cells lack a valid reply, and are scored as uniform.": failed_cells,
+        f"A valid reply is missing in {counted(failed_cells, 'cell')}. Each is scored as uniform.": failed_cells,
         "The model rarely answers in the format (valid_rate), so the scores say little about it.": rate and rate < 0.1,
     }
     return _that_apply(notes)
@@ -39,10 +39,9 @@ def run_caveats(scores: Mapping[str, Any]) -> list[str]:
 def study_caveats(scores: Mapping[str, Any]) -> list[str]:
     """What a reader should know of the ratings that were scored on. It holds for any system."""
     has_panels = any(value is not None for key, value in scores.items() if key.startswith(("cramer", "brier")))
+    tied = scores.get("tied_cells", 0)
     notes = {
-        f"On {scores.get('tied_cells', 0):,} cells the raters tie, so precision, recall and F1 leave them out.": (
-            scores.get("tied_cells")
-        ),
+        f"Precision, recall and F1 leave out {counted(tied, 'cell')} in which the raters tie.": tied,
         UNNAMED_RATERS: scores["raters"] is None and has_panels,
         f"This is a partial run, on {counted(scores['situations'], 'situation')}. These are not the task's scores.": (
             scores["partial"]

@@ -10,6 +10,8 @@ import pytest
 import cogbench
 from cogbench import CogbenchError, load_task
 from cogbench.analysis.robustness import AVERAGE, average, robustness, variant_groups
+from cogbench.publishing.lineup import line_up
+from cogbench.rendering.overview import Overview
 from cogbench.scoring.summary import Evaluation
 
 from helpers.studies import ROOT, mixed_study, mixed_table, noisy_run, simulated, study, twelve_situations
@@ -131,6 +133,9 @@ def test_two_checkpoints_of_one_name_stay_apart_and_a_partial_variant_is_named(t
     assert first == pytest.approx(plain.score(runs[1].about(["s1", "s2", "s3"]))["cramer"], abs=1e-6)
     for name in ("scores", "robustness_plain"):
         assert "Only 3 of 12 situations" in (plain.path.parent / f"out/{name}.tex").read_text()
+    lineup = line_up([plain, turned], runs, [], reworded=False, encoding="utf-8")
+    (figure,) = Overview(lineup, reported=False).sections()[1].figures
+    assert figure.source == "plain. Only 3 of 12 situations."
 
 
 def test_each_warning_comes_once_and_a_task_without_one_score_has_no_column(tasks, tmp_path):
