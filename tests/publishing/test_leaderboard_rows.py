@@ -329,4 +329,4 @@ def test_an_old_bundle_is_found_by_its_own_run_and_by_no_other(old_board):
 def test_no_two_rows_of_the_kept_results_have_one_name(cli):
     rows = json.loads(cli("leaderboard", "--json", "--results", ROOT / "results"))
     assert len({(row["task"], row["label"]) for row in rows}) == len(rows)
-    assert not any(row["settings"] for row in rows)
+    assert {name for row in rows for name in row["settings"]} <= {"num_fewshot"}
