@@ -34,8 +34,11 @@ def shows_task_ratings(provenance: Record) -> bool:
 
 def table_track(provenance: Record) -> str:
     """For the `track` column of a table. It is empty for a system that was given no ratings."""
-    words = ["calibrated"] * is_calibrated(provenance) + ["history"] * has_history(provenance)
-    return " ".join(words) or "few-shot" * is_few_shot(provenance)
+    if has_history(provenance):
+        return "calibrated history" if is_calibrated(provenance) else "history"
+    if is_calibrated(provenance):
+        return "calibrated"
+    return "few-shot" if is_few_shot(provenance) else ""
 
 
 def record_of_table(tracks: set[str]) -> Record:

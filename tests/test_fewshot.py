@@ -77,6 +77,14 @@ def test_no_situations_ratings_reach_its_own_prompts_or_prediction(tmp_path, lm,
     assert abs(predict(task_on(tmp_path, ratings(seed=1), **keys), lm, limit=1).values - first.values).max() > 1e-4
 
 
+@pytest.mark.parametrize(("source", "leaks"), [("task", True), ("rater", True), ("training", False)])
+def test_no_temperature_is_tuned_on_prompts_that_showed_the_tasks_ratings(tmp_path, source, leaks):
+    task = mixed_study(tmp_path, dimensions=["sudden", "intensity"])
+    scores = task.score(replace(noisy_run(task), provenance={"examples": {"source": source}}))
+    tuned = [value for key, value in scores.items() if "tuned" in key and value is not None]
+    assert (not tuned) == scores["tuning_would_leak"] == ("There are no _tuned figures" in repr(scores)) == leaks
+
+
 def test_a_few_shot_prompt_is_the_zero_shot_one_with_examples(tmp_path):
     table = pd.DataFrame({"id": [1, 2, 3], "rater": "a", "text": ["One.", "Two {{ 7*7 }}.", "Two more."]})
     table = table.assign(suddenness=[1, 2, 3], effort=[4, 5, ""])

@@ -11,6 +11,10 @@ UNNAMED_RATERS = (
 _NEGATIVE_SKILL = (
     "skill is negative: giving every text the raters' overall distribution would come closer to the panels."
 )
+_NOT_TUNED = (
+    "There are no _tuned figures: the prompts may have shown the task's own ratings, so a temperature that is "
+    "chosen on other situations would depend on the ratings that it is scored on."
+)
 _NEGLIGIBLE = 1e-9
 
 
@@ -32,6 +36,7 @@ def run_caveats(scores: Mapping[str, Any]) -> list[str]:
             scores["calibrated"] and not scores["history"]
         ),
         "It was told how each rater answered other situations. That is a track of its own.": scores["history"],
+        _NOT_TUNED: scores["tuning_would_leak"],
     }
     return _that_apply(notes) + reply_caveats(scores["failed_cells"], scores["valid_rate"])
 

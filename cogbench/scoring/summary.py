@@ -18,7 +18,7 @@ from cogbench.scoring.panels import Panels
 from cogbench.scoring.scores import Scores
 from cogbench.scoring.uncertainty import Design, Estimate, flattened
 from cogbench.survey import MISSING, Survey
-from cogbench.tracks import has_history, is_few_shot
+from cogbench.tracks import has_history, is_few_shot, shows_task_ratings
 
 TEMPERATURES = np.arange(7) * 0.25
 FOLDS = 5
@@ -47,7 +47,10 @@ class Evaluation:
                 + NO_VALID_REPLY_HINT
             )
         self.design = Design.of(survey, self.aligned)
-        tunable = predictions.temperature is not None and self.aligned.situation.max() + 1 >= FOLDS
+        has_temperature = predictions.temperature is not None
+        # A fold's temperature is chosen on the other folds, whose prompts would have shown its ratings.
+        self._tuning_would_leak = has_temperature and shows_task_ratings(predictions.provenance)
+        tunable = has_temperature and not self._tuning_would_leak and self.aligned.situation.max() + 1 >= FOLDS
         metrics = metrics_for(RunKind(survey, predictions.per_rater, tunable))
         self.metrics, self._only = {key: one for key, one in metrics.items() if only in (None, one.name)}, only
         self._tunable = any(metric.tuned for metric in self.metrics.values())
@@ -171,6 +174,7 @@ class Evaluation:
             "calibrated": "calibration" in provenance,
             "few_shot": is_few_shot(provenance),
             "history": has_history(provenance),
+            "tuning_would_leak": self._tuning_would_leak,
         }
 
 
