@@ -46,7 +46,9 @@ def decoder_layers(model: Any) -> list[nn.Module]:
 
 def add_adapters(model: Any, recipe: LoraRecipe) -> Any:
     """Freeze `model`, and put a float32 adapter on each linear layer of its trained layers. Returns PEFT's wrapper."""
-    parts = {part for layer in decoder_layers(model)[-(recipe.trained_layers or 0) :] for part in layer.modules()}
+    layers = decoder_layers(model)
+    trained = layers[-recipe.trained_layers :] if recipe.trained_layers else layers
+    parts = {part for layer in trained for part in layer.modules()}
     # The fused kernels of a state-space layer read this weight themselves, and would pass its adapter by.
     parts -= {getattr(part, "out_proj", None) for part in parts if hasattr(part, "A_log")}
     targets = {

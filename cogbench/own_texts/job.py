@@ -60,6 +60,7 @@ class Job:
             task = task or source
             source, text_column, id_column = _texts_of(source)
         asking, self._training_texts = _asking(task, model, choices.num_fewshot)
+        self._has_default_questions = task is None
         self._calibrator = _calibrator(choices.calibrator) if choices.calibrator else None
         self._shown = asking.picked if choices.dimensions is None else asking.only(choices.dimensions).picked
         # A calibrator draws on all its dimensions, so without some of them it would give other figures.
@@ -101,6 +102,8 @@ class Job:
         survey, texts = self._task.survey, self.texts.asked["text"]
         with direct_run(self._task, self._model, settings, cache=cache) as predictions:
             self.notes = trust.about_the_run(texts, predictions, self._calibrator)
+            if self._has_default_questions and (adapter := self._model.adapter_info):
+                self.notes.append(trust.about_default_questions(adapter))
             is_builtin = self._model.checkpoint == BUILTIN_FOLDER
             self.notes += trust.about_the_model(self._shown, is_builtin=is_builtin)
             if self._calibrator:

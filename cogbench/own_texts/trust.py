@@ -6,6 +6,8 @@ import pandas as pd
 
 from cogbench.analysis.calibration import Calibrator
 from cogbench.finetune.locations import BUILTIN_FOLDER
+from cogbench.finetune.lora_info import LoraInfo
+from cogbench.own_texts.unrated_task import DEFAULT_TASK
 from cogbench.predictions import Predictions
 from cogbench.scoring.caveats import reply_caveats
 from cogbench.tables.values import BLANKS, folded
@@ -31,6 +33,14 @@ def about_the_run(texts: pd.Series, predictions: Predictions, calibrator: Calibr
     if calibrator and (fitted := calibrator.fitted_on.get("model")) and fitted != made.get("model"):
         notes.append(f"The calibrator was fitted on {fitted}, and this is {made.get('model')}. It suits only its own.")
     return notes
+
+
+def about_default_questions(adapter: LoraInfo) -> str:
+    """An adapter does not store its prompts, so it cannot bring its own questions as an encoder does."""
+    return (
+        f"These are the questions of {DEFAULT_TASK}, and the adapter has learnt those of {adapter.data['task']}. "
+        "If they differ, give that task as --task."
+    )
 
 
 def about_the_model(dimensions: Sequence[str], *, is_builtin: bool) -> list[str]:

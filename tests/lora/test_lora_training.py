@@ -98,6 +98,15 @@ def test_predict_marks_the_texts_that_were_trained_on(trained, tiny_folder, tmp_
     assert pd.read_csv(tmp_path / "rated.csv")["seen_in_training"].tolist() == [0, 1]
 
 
+def test_predict_says_when_the_questions_may_not_be_the_adapters_own(trained, tiny_folder, capsys):
+    task, _, adapter, _ = trained
+    lm, note = with_adapter(tiny_folder, adapter), f"the adapter has learnt those of {task.name}"
+    predict(["A new one"], lm, dimensions="effort")
+    assert note in capsys.readouterr().err
+    predict(["A new one"], lm, task=task)
+    assert note not in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("base", ["lab/model", "gpt2"])
 def test_an_adapters_folder_stands_for_its_base_model(trained, tiny_folder, tmp_path, caplog, base):
     task, _, adapter, info = trained
