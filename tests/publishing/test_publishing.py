@@ -106,7 +106,7 @@ def test_the_kept_results_rank_by_cramer_within_tracks(cli):
     measured, envent = rows[rows["measured"]], rows[rows["task"] == "cogapp_envent"].set_index("system")
     ranked = measured.assign(score=measured["cramer"].fillna(measured["brier"]))
     assert ranked.groupby(["task", "track"])["score"].is_monotonic_increasing.all()
-    assert set(measured["track"]) == {"baseline", "prompted", "fine-tuned", "calibrated"}
+    assert set(measured["track"]) == {"baseline", "prompted", "few-shot", "fine-tuned", "calibrated", "history"}
     assert envent.loc["Qwen2.5-72B", ["measured", "wasserstein_tuned"]].tolist() == [False, 0.945]
     assert rows[rows["task"] == "cogapp_fge"]["measured"].all()
 
