@@ -74,7 +74,7 @@ def report(
     else:
         (only,) = tasks
         loaded = [one for run in given for one in as_runs(only, run, reworded=reworded, encoding=encoding)]
-        systems = by_name(loaded, names)
+        systems = by_name(loaded, names, only.spec)
         outputs = _checked_outputs(tasks, loaded, output, export, replace=replace)
         sections = Report(only, systems, subgroups=subgroups, texts=texts, reported=reported).sections()
         title, description = only.name, only.spec.description

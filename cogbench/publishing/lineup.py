@@ -9,7 +9,7 @@ from cogbench.errors import CogbenchError, listing
 from cogbench.predictions import Predictions
 from cogbench.provenance import Provenance
 from cogbench.publishing.bundles import board_of
-from cogbench.publishing.row_names import label, remarks_on
+from cogbench.publishing.row_names import with_settings
 from cogbench.publishing.systems import is_same_model, provenance_of, system_of, track_of
 from cogbench.run_files import find_runs
 from cogbench.scoring.alignment import align
@@ -142,9 +142,7 @@ def _systems(runs: list[tuple[Task, Predictions]], names: Sequence[str]) -> list
 def _system_of(task: Task, run: Predictions) -> System:
     made, record = run.provenance, provenance_of(run)
     model = system_of(made)
-    row = {"system": model or Path(run.source).stem, "measured": True}
-    row |= {"method": None if record.method == task.spec.method else record.method}
-    name = label(row | {"settings": remarks_on(record, task.spec)["settings"]})
+    name = with_settings(model or Path(run.source).stem, record, task.spec)
     return System(name, track_of(made) if made else None, record if model else None)
 
 

@@ -31,6 +31,12 @@ def remarks_on(record: Provenance, spec: TaskSpec) -> ScoreRow:
     return {"settings": settings_of(record, spec), "notes": notes}
 
 
+def with_settings(name: str, record: Provenance, spec: TaskSpec) -> str:
+    """The name, with the run's method and settings where they are not the task's."""
+    method = None if record.method == spec.method else record.method
+    return label({"system": name, "measured": True, "method": method, "settings": remarks_on(record, spec)["settings"]})
+
+
 def label(row: ScoreRow) -> str:
     said = [] if row["method"] in (None, "exact", "encoder", "baseline") else [row["method"]]
     said += [*described(row.get("settings", {})), *row.get("notes", [])]

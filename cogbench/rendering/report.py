@@ -11,7 +11,7 @@ from cogbench.errors import CogbenchError, counted
 from cogbench.predictions import Predictions
 from cogbench.publishing import ranking
 from cogbench.publishing.bundles import board_of
-from cogbench.publishing.row_names import ScoreRow, remarks_on
+from cogbench.publishing.row_names import ScoreRow, remarks_on, with_settings
 from cogbench.publishing.systems import provenance_of, public, track_of
 from cogbench.rendering.analyses import Part, analyses
 from cogbench.rendering.by_group_section import by_group_section
@@ -139,8 +139,10 @@ class Report:
     def _row(self, name: str, system: Evaluation) -> ScoreRow:
         made = system.aligned.predictions.provenance
         about = {"track": track_of(made) if made else None, "method": made.get("method"), "measured": True}
-        about |= remarks_on(provenance_of(system.aligned.predictions), self.task.spec)
-        return {"system": name, **about, **system.scores}
+        record, spec = provenance_of(system.aligned.predictions), self.task.spec
+        # The table shows every row's settings, which a name may already end in.
+        bare = name.removesuffix(with_settings("", record, spec))
+        return {"system": bare, **about, **remarks_on(record, spec), **system.scores}
 
     def _hard_labels(self) -> list[Section]:
         if not (names := [*label_metrics(self.task.survey)]):

@@ -4,14 +4,16 @@ from pathlib import Path
 
 from cogbench.errors import CogbenchError, listing
 from cogbench.predictions import Predictions
-from cogbench.publishing.systems import system_of
+from cogbench.publishing.row_names import with_settings
+from cogbench.publishing.systems import provenance_of, system_of
 from cogbench.rendering.figures import PEOPLE
 from cogbench.scoring.baselines import BASELINES
+from cogbench.spec.schema import TaskSpec
 from cogbench.tracks import table_track
 
 
-def by_name(runs: list[Predictions], given: list[str]) -> dict[str, Predictions]:
-    """Runs that would share a name are told apart by the task that they ran, or else by a number."""
+def by_name(runs: list[Predictions], given: list[str], spec: TaskSpec) -> dict[str, Predictions]:
+    """Runs that would share a name are told apart by the task that they ran, by their settings, or else by a number."""
     if not runs:
         raise CogbenchError("A report needs at least one run.")
     if given and len(given) != len(runs):
@@ -21,6 +23,10 @@ def by_name(runs: list[Predictions], given: list[str]) -> dict[str, Predictions]
     names = [
         f"{name} on {task}" if task and names.count(name) > 1 and len(set(tasks)) > 1 else name
         for name, task in zip(names, tasks, strict=True)
+    ]
+    names = [
+        with_settings(name, provenance_of(run), spec) if names.count(name) > 1 else name
+        for name, run in zip(names, runs, strict=True)
     ]
     taken = [*names, PEOPLE, *BASELINES]
     names = [f"{name} ({number})" if taken.count(name) > 1 else name for number, name in enumerate(names, 1)]

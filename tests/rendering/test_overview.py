@@ -198,3 +198,11 @@ def test_the_papers_figures_come_on_request(tmp_path, monkeypatch, reported):
     table = exported("paper")
     assert ("CADE-LSM (reported)" in (tmp_path / "out/paper.tex").read_text()) == reported
     assert table["CovidET: wasserstein"].get("CADE-LSM (reported)") == (1.112 if reported else None)
+
+
+def test_a_report_on_one_task_tells_two_runs_of_a_model_apart_by_their_settings(tasks, tmp_path):
+    plain, *_ = tasks
+    runs = [run_of(plain, "a"), replace(run_of(plain, "a", 1), temperature=2.0)]
+    cogbench.report(plain, runs, output="page.html", export="out")
+    assert {"a", "a (temperature=2)"} <= set(exported("scores").index)
+    assert "a (2)" not in (tmp_path / "page.html").read_text()
