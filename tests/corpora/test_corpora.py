@@ -65,8 +65,8 @@ def test_reference_values_of_the_experiencers():
 
 
 # EnVent's robustness tasks take a second each, and change the same keys as FGE's. Those with examples take longer
-# still, and are in tests/test_fewshot.py.
-SLOW_TO_VALIDATE = re.compile("cogapp_envent_(re[vw]|fewshot|history)")
+# still, and are in tests/test_fewshot.py. Those with profiles take ten, and their sampled forms have the same prompts.
+SLOW_TO_VALIDATE = re.compile("cogapp_envent_(re[vw]|fewshot|history|(demo|traits).*_sampled)")
 
 
 @pytest.mark.parametrize("name", [name for name in list_tasks() if not SLOW_TO_VALIDATE.match(name)])

@@ -84,8 +84,9 @@ def test_every_recipe_learns_its_ratings(tmp_path, encoder, name):
     table["text"] = [f"{'bang bang bang' if i % 2 else 'the situation'} {i}" for i in table["id"]]
     columns = KEYS["columns"] | {"profile": ["age", "calm", "anxious"]}
     task = study(tmp_path, table.assign(age=20, calm=1, anxious=2).to_csv(), columns=columns, profile=kinds)
-    # In so few steps, a random encoder with profiles learns reliably only under mean pooling.
-    train(small(name, encoder, task.path, **QUICK | ({"pooling": "mean"} if kinds else {})), tmp_path / "model")
+    # In so few steps, a random encoder with profiles learns reliably only under mean pooling, and with a slower head.
+    with_profiles = {"pooling": "mean", "head_learning_rate": 1e-2} if kinds else {}
+    train(small(name, encoder, task.path, **QUICK | with_profiles), tmp_path / "model")
     predictions = predict(task, EncoderLM(tmp_path / "model"))
     assert predictions.per_rater == bool(kinds)
     assert task.score(predictions)["wasserstein"] < 1.5

@@ -121,7 +121,7 @@ def test_groups_print_their_tasks_and_no_mean(group, members):
     results = run(group, tiny_lm(), limit=1, gen_kwargs={"samples": 2})
     assert results["group_subtasks"][group] == [f"cogapp_{member}" for member in members.split()]
     assert not any(key.endswith(",none") for key in results["results"].get(group, {}))
-    assert make_table(results).count("cramer") == len(members.split())
+    assert make_table(results).count("|cramer ") == len(members.split())
 
 
 @pytest.mark.parametrize(

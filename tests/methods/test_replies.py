@@ -158,7 +158,8 @@ def test_tasks_that_parse_replies_are_past_version_1_as_are_their_groups():
     specs = {file["task"]: load_task(file["task"]).spec for file in files if "group" not in file}
     parsing = {name for name, spec in specs.items() if issubclass(METHODS[spec.method], SamplingMethod)}
     groups = [file for file in files if "group" in file and parsing.intersection(file["task"])]
-    parsing = {name for name in parsing if not re.search("reasoned|_emotion|xenvent", name)}  # These came later.
+    came_later = re.compile("reasoned|_emotion|xenvent|fewshot|history")
+    parsing = {name for name in parsing if not came_later.search(name)}
     assert parsing and groups
     assert [group["group"] for group in groups if float(group["metadata"]["version"]) < 2] == []
     assert [name for name in parsing if specs[name].metadata.version < 2] == []
