@@ -4,7 +4,7 @@ language_model: HuggingFaceTB/SmolLM2-135M-Instruct
 objective: proper
 adapter_rank: 16
 trained_layers: 20
-epochs: 2
+epochs: 1
 batch_size: 4
-learning_rate: 1.5e-3
-warmup: 0.05
+learning_rate: 5.0e-4
+warmup: 0.02
