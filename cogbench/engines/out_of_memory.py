@@ -14,6 +14,18 @@ Result = TypeVar("Result")
 
 # PyTorch has a class for this only on GPUs, and cuBLAS has none.
 _OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|not enough memory|ALLOC_FAILED", re.IGNORECASE)
+_MOST_HALVINGS = 10
+
+
+class ShrinkingPasses:
+    """For a network that reads a batch in passes, and halves their tokens `halvings` times."""
+
+    halvings = 0
+
+    def use_less_memory(self) -> bool:
+        """Halve the tokens of a pass, and return whether that can still help. The batches stay as they are."""
+        self.halvings += 1
+        return self.halvings <= _MOST_HALVINGS
 
 
 def ran_out_of_memory(error: Exception) -> bool:

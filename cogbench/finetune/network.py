@@ -11,6 +11,7 @@ from safetensors.torch import load_file, load_model, save_file, save_model
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
+from cogbench.engines.out_of_memory import ShrinkingPasses
 from cogbench.errors import CogbenchError, listing
 from cogbench.finetune import adapter
 from cogbench.finetune.locations import model_source
@@ -20,7 +21,6 @@ from cogbench.internals.transformers import skip_distant_positions
 from cogbench.survey import Dimension, Survey
 
 _LONGEST_WINDOW = 512
-_MOST_HALVINGS = 10
 _WHOLE_FILE, _ADAPTER_FILE = "model.safetensors", "adapter.safetensors"
 
 
@@ -66,11 +66,10 @@ def saving_to(folder: Path) -> Iterator[None]:
         ) from None
 
 
-class Network(nn.Module):
+class Network(ShrinkingPasses, nn.Module):
     def __init__(self, encoder: Any, tokenizer: Any, recipe: Recipe, shape: Shape) -> None:
         super().__init__()
         self.encoder, self.tokenizer, self.recipe, self.shape = encoder, tokenizer, recipe, shape
-        self._halvings = 0
         # Positions are absolute, and the "first" token must be the text's.
         tokenizer.padding_side = "right"
         if getattr(encoder, "pooler", None) is not None:
@@ -183,18 +182,13 @@ class Network(nn.Module):
 
     def passes(self, windows: Sequence[Window]) -> Iterator[list[Window]]:
         """Group windows of similar length within a budget of tokens, so that one long text does not pad the others."""
-        budget = (1024 if self.encoder.device.type == "cpu" else 8192) >> self._halvings
+        budget = (1024 if self.encoder.device.type == "cpu" else 8192) >> self.halvings
         windows, start = sorted(windows, key=lambda window: -len(window.inputs["input_ids"])), 0
         profile_length = max(len(window.profile["input_ids"]) if window.profile else 0 for window in windows)
         while start < len(windows):
             size = max(1, budget // (len(windows[start].inputs["input_ids"]) + profile_length))
             yield windows[start : start + size]
             start += size
-
-    def use_less_memory(self) -> bool:
-        """Halve the tokens of a pass, and return whether that can still help. The batches stay as they are."""
-        self._halvings += 1
-        return self._halvings <= _MOST_HALVINGS
 
     def batch(self, windows: Sequence[Window]) -> dict[str, Any]:
         def padded(inputs: list[Any]) -> dict[str, Tensor]:

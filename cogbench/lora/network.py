@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from cogbench.arrays import Floats
 from cogbench.backends.hf import HuggingFace
+from cogbench.engines.out_of_memory import ShrinkingPasses
 from cogbench.engines.queries import Query, TokenPath, longer_answers
 from cogbench.engines.token_engine import TokenEngine
 from cogbench.errors import CogbenchError
@@ -21,12 +22,11 @@ from cogbench.methods.exact import Exact
 from cogbench.methods.method import as_prompts
 from cogbench.spec.schema import Settings, TaskSpec
 
-_MOST_HALVINGS = 10
 # Longer answers may seem to have all of a shorter one's probability. The loss must stay finite even then.
 _LARGEST_SHARE = 1 - 1e-6
 
 
-class LoraNetwork(nn.Module):
+class LoraNetwork(ShrinkingPasses, nn.Module):
     """Its only parameters are the adapters', so checkpoints and other processes never get the frozen weights.
 
     The tokens that it trains on, and its predictions, come from the engine of `--model hf`.
@@ -40,7 +40,7 @@ class LoraNetwork(nn.Module):
         self, lm: Any, recipe: LoraRecipe, spec: TaskSpec, shape: Shape, examples: Sequence[AskedExample]
     ) -> None:
         super().__init__()
-        self.recipe, self.shape, self._halvings = recipe, shape, 0
+        self.recipe, self.shape = recipe, shape
         self.adapters = nn.ParameterList(weight for weight in lm.model.parameters() if weight.requires_grad)
         self._engine = cast(TokenEngine, HuggingFace(lm, {}).engines()[0])
         if self._engine.thinks():
@@ -62,16 +62,11 @@ class LoraNetwork(nn.Module):
         only = np.eye(len(self.shape.statements), dtype=np.float32)[..., None]
         counts = np.stack([one.counts * only[dimension] for one in examples for dimension in one.questions])
         # Every pass reads its text anew, so even a long text must leave room for its questions.
-        tokens = max(self.recipe.tokens_per_pass, 2 * max(query.length for query in queries)) >> self._halvings
+        tokens = max(self.recipe.tokens_per_pass, 2 * max(query.length for query in queries)) >> self.halvings
         return [
             {"queries": [queries[i] for i in part], "counts": torch.from_numpy(counts[part])}
             for part in self.reader.passes(queries, max(tokens, 1))
         ]
-
-    def use_less_memory(self) -> bool:
-        """Halve the tokens of a pass, and return whether that can still help. The batches stay as they are."""
-        self._halvings += 1
-        return self._halvings <= _MOST_HALVINGS
 
     def forward(self, queries: list[Query], counts: Tensor, share: Tensor | float = 1.0) -> dict[str, Tensor]:
         """The loss, times this pass's `share` of its batch. Call it while the `reader` is running."""
