@@ -176,6 +176,11 @@ class Survey:
         return all(dimension.ordered for dimension in self.dimensions)
 
     @property
+    def worst_score(self) -> int:
+        """The largest proper score. Dividing by it keeps a long scale from outweighing a short one."""
+        return self.scale.size - 1 if self.is_ordered else 1
+
+    @property
     def is_one_scale(self) -> bool:
         return self.is_ordered and len(self.part_dimensions) == 1
 

@@ -78,10 +78,7 @@ def _dimension(survey: Survey, position: int) -> dict[str, Any]:
 
 def _worst_first(system: Evaluation) -> list[int]:
     """The situations by their mean distance. As in skill, each cell's is a share of the worst that its scale allows."""
-    distances = pd.concat(
-        breakdowns.cell_distances(part) / (part.survey.scale.size - 1 if part.survey.is_ordered else 1)
-        for part in system.parts.values()
-    )
+    distances = pd.concat(breakdowns.cell_distances(part) / part.survey.worst_score for part in system.parts.values())
     return np.argsort(-distances.groupby(level=0).mean().to_numpy(), kind="stable").tolist()
 
 

@@ -26,7 +26,7 @@ class Panels:
         size: how many raters each has.
         system: the system's predictions, by cell.
         ordered: whether the options have an order.
-        worst_score: the largest proper score. Dividing by it keeps a long scale from outweighing a short one.
+        worst_score: as the survey has it.
         kept: the values of the functions that are `measured_once`.
     """
 
@@ -36,7 +36,7 @@ class Panels:
         self.profiles = aligned.ratings is not None
         self._varied = design is not None and len(design.cell) > 0
         self.ordered = survey.is_ordered
-        self.worst_score = survey.scale.size - 1 if self.ordered else 1
+        self.worst_score = survey.worst_score
         self.kept: dict[Callable[[Panels], Floats], Floats] = {}
         self._steps = (0, 1, -1) if self._varied else (0,)
         # For each panel that lacks a rating, its cell and that rating; and for each rating, its panel among those.
