@@ -122,13 +122,26 @@ class RecipeData(_AllowList):
     holdout: list[FileName] | None = None
 
 
+class TrainedMember(_AllowList):
+    """An encoder that has keys of its own in a recipe."""
+
+    name: Name | None = None
+    dropped_layers: int | None = None
+    trained_layers: int | None = None
+    adapter_rank: int | None = None
+    epochs: int | None = None
+    learning_rate: float | None = None
+    head_learning_rate: float | None = None
+
+
 class TrainedRecipe(_AllowList):
     """The recipe that an encoder or an adapter was trained by."""
 
     data: RecipeData | None = None
     train_texts: int | None = None
     validation_texts: int | None = None
-    encoder: list[Name] | None = None
+    encoder: list[Name | TrainedMember] | None = None
+    dropped_layers: int | None = None
     language_model: Name | None = None
     dtype: Word | None = None
     gradient_checkpointing: bool | None = None
@@ -153,6 +166,10 @@ class TrainedRecipe(_AllowList):
     calibrate: bool | None = None
     max_length: int | None = None
     seed: int | None = None
+
+    @property
+    def encoder_names(self) -> list[str]:
+        return [one if isinstance(one, str) else one.name or NOT_RECORDED for one in self.encoder or []]
 
 
 class TrainingData(_AllowList):

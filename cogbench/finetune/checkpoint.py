@@ -23,7 +23,7 @@ from cogbench.finetune.recipe import Recipe
 from cogbench.scoring.cell_scores import at_temperature
 from cogbench.survey import Dimension, Scale
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class CheckpointInfo(BaseModel):
@@ -51,7 +51,7 @@ class CheckpointInfo(BaseModel):
     @property
     def base_models(self) -> list[str]:
         """The encoders that came from the hub, without their revisions. A folder's name has no slash left."""
-        return list(dict.fromkeys(name.partition("@")[0] for name in self.recipe.encoder if "/" in name))
+        return list(dict.fromkeys(one.name.partition("@")[0] for one in self.recipe.encoder if "/" in one.name))
 
 
 def member_folder(folder: Path, number: int) -> Path:
@@ -80,8 +80,8 @@ class Checkpoint:
             raise CogbenchError(f"There is no device {device!r} here. Use cpu, cuda or cuda:N.") from None
         try:
             self._members = [
-                Network.load(member_folder(folder, number), base, self.config.recipe, self.config.shape).to(self.device)
-                for number, base in enumerate(self.config.recipe.encoder)
+                Network.load(member_folder(folder, number), base, recipe, self.config.shape).to(self.device)
+                for number, (base, recipe) in enumerate(self.config.recipe.members)
             ]
         except (OSError, KeyError, ValueError, RuntimeError, SafetensorError) as error:
             raise CogbenchError(f"{folder} is not whole ({error}). Copy it again.") from None

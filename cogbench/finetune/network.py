@@ -17,7 +17,7 @@ from cogbench.finetune import adapter
 from cogbench.finetune.locations import model_source
 from cogbench.finetune.objectives import build_head
 from cogbench.finetune.recipe import Recipe
-from cogbench.internals.transformers import skip_distant_positions
+from cogbench.internals.transformers import drop_top_layers, layers_of, skip_distant_positions
 from cogbench.survey import Dimension, Survey
 
 _LONGEST_WINDOW = 512
@@ -90,7 +90,7 @@ class Network(ShrinkingPasses, nn.Module):
         self.window_length = recipe.max_length or min(limit, _LONGEST_WINDOW)
 
     @staticmethod
-    def check_loadable(name: str) -> None:
+    def check_loadable(name: str, recipe: Recipe) -> None:
         try:
             config = AutoConfig.from_pretrained(**model_source(name))
             tokenizer = AutoTokenizer.from_pretrained(**model_source(name))
@@ -98,6 +98,8 @@ class Network(ShrinkingPasses, nn.Module):
             raise CogbenchError(f"Cannot load the encoder {name!r}: {error}") from None
         if config.is_encoder_decoder or tokenizer.pad_token is None:
             raise CogbenchError(f"{name} is not an encoder. Use a model such as FacebookAI/roberta-base.")
+        if recipe.dropped_layers and recipe.dropped_layers >= (depth := config.num_hidden_layers):
+            raise CogbenchError(f"`dropped_layers` is {recipe.dropped_layers}, and {name} has {depth}. Drop fewer.")
 
     @classmethod
     def pretrained(cls, name: str, recipe: Recipe, shape: Shape) -> Self:
@@ -108,6 +110,8 @@ class Network(ShrinkingPasses, nn.Module):
             tokenizer = AutoTokenizer.from_pretrained(**model_source(name))
         except (OSError, ValueError) as error:
             raise CogbenchError(f"Cannot load the weights of {name!r}: {error}") from None
+        if recipe.dropped_layers:
+            drop_top_layers(encoder, recipe.dropped_layers)
         return cls(encoder, tokenizer, recipe, shape)
 
     @classmethod
@@ -143,9 +147,8 @@ class Network(ShrinkingPasses, nn.Module):
         layers, rank = self.recipe.trained_layers, self.recipe.adapter_rank
         if not layers and not rank:
             return
-        depth = self.encoder.config.num_hidden_layers
-        stack = next(one for one in self.encoder.modules() if isinstance(one, nn.ModuleList) and len(one) in (depth, 1))
-        top = stack[-(layers or depth) :]
+        stack = layers_of(self.encoder)
+        top = stack[-(layers or len(stack)) :]
         if rank:
             adapter.add_adapters(self.encoder, top, rank)
             return

@@ -1,12 +1,14 @@
 """The keys of a training recipe, and how one is found and read."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_serializer, model_validator
 
 from cogbench.errors import CogbenchError, suggestion
+from cogbench.spec.keys import is_scalar
 from cogbench.spec.loading import MergedYaml
 from cogbench.spec.schema import TableSource, Words, YamlKeys
 
@@ -38,6 +40,32 @@ class Vae(YamlKeys):
     draws: int = Field(default=1000, ge=1)
 
 
+class Member(YamlKeys):
+    """One encoder of a recipe, with the keys in which it differs from the others. A name alone will do."""
+
+    name: str
+    """A model on the hub, with an optional @REVISION, or a folder."""
+    dropped_layers: int | None = Field(default=None, ge=0)
+    trained_layers: int | None = Field(default=None, ge=1)
+    adapter_rank: int | None = Field(default=None, ge=1)
+    epochs: int | None = Field(default=None, ge=1)
+    learning_rate: float | None = Field(default=None, gt=0)
+    head_learning_rate: float | None = Field(default=None, gt=0)
+
+    @property
+    def own_keys(self) -> dict[str, Any]:
+        return {key: value for key, value in self if key != "name" and value is not None}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_name(cls, given: Any) -> Any:
+        return {"name": given} if is_scalar(given) else given
+
+    @model_serializer
+    def _as_it_is_typed(self) -> str | dict[str, Any]:
+        return {"name": self.name, **self.own_keys} if self.own_keys else self.name
+
+
 class CommonRecipe(YamlKeys):
     """The keys that an encoder's recipe and a language model's share."""
 
@@ -67,8 +95,10 @@ class CommonRecipe(YamlKeys):
 class Recipe(CommonRecipe):
     """How an encoder is trained."""
 
-    encoder: Words = Field(min_length=1)
-    """A model on the hub, with an optional @REVISION, or a folder. Several make an ensemble."""
+    encoder: list[Member] = Field(min_length=1)
+    """Several make an ensemble."""
+    dropped_layers: int | None = Field(default=None, ge=0)
+    """Remove this many of the top layers first. Those of a classifier have forgotten all but its classes."""
     architecture: Literal["one_pass", "per_statement"] = "one_pass"
     pooling: Literal["first", "mean"] = "mean"
     objective: Literal["lsm", "lsm_bimodal", "vae", "proper", "log"] = "proper"
@@ -84,6 +114,24 @@ class Recipe(CommonRecipe):
     """Fit one temperature on the validation split."""
     max_length: int | None = Field(default=None, ge=16)
     """Tokens in one window of a text. The default is the encoder's limit, up to 512."""
+
+    @field_validator("encoder", mode="before")
+    @classmethod
+    def _one_or_several(cls, given: Any) -> Any:
+        return given if isinstance(given, list) else [given]
+
+    @property
+    def members(self) -> list[tuple[str, Self]]:
+        """Each encoder's name, and the recipe that it is trained by."""
+        return [
+            (one.name, self.model_copy(update={"encoder": [one], "seed": self.seed + number, **one.own_keys}))
+            for number, one in enumerate(self.encoder)
+        ]
+
+    def with_names(self, rename: Callable[[str, Self], str]) -> Self:
+        """`rename` takes each of the `members`, and gives its encoder's new name."""
+        encoders = [own.encoder[0].model_copy(update={"name": rename(name, own)}) for name, own in self.members]
+        return self.model_copy(update={"encoder": encoders})
 
 
 class LoraRecipe(CommonRecipe):
@@ -129,10 +177,9 @@ def load_recipe(
     """
     config = read_recipe(name_or_path, overrides, RECIPES)
     if "language_model" not in config.values:
-        recipe = config.validated(Recipe)
+        recipe = config.validated(Recipe).with_names(lambda name, _: config.anchored("encoder", name))
         changes = {
             "data": _anchored_data(recipe.data, config, task),
-            "encoder": [config.anchored("encoder", name) for name in recipe.encoder],
             "auxiliary": recipe.auxiliary if not task or "auxiliary" in (overrides or {}) else None,
         }
         return recipe.model_copy(update=changes)

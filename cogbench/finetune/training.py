@@ -35,23 +35,23 @@ def train(recipe: Recipe, folder: Path) -> CheckpointInfo | None:
     work = folder / WORK_FOLDER
     with processes.main_process_first():
         splits = load_splits(recipe)
-        for encoder in recipe.encoder:
-            Network.check_loadable(encoder)
-        if recipe.adapter_rank:  # An adapter fits only the very weights that it was trained on.
-            recipe = recipe.model_copy(update={"encoder": [*map(pinned, recipe.encoder)]})
+        for name, own in recipe.members:
+            Network.check_loadable(name, own)
+        # An adapter fits only the very weights that it was trained on.
+        recipe = recipe.with_names(lambda name, own: pinned(name) if own.adapter_rank else name)
         claim(folder, recipe, splits.fingerprint, processes.num_processes)
     shape = Shape.of(splits.survey, splits.categories)
 
-    for number, encoder in enumerate(recipe.encoder):
+    for number, (name, own) in enumerate(recipe.members):
         record, checkpoints = work / f"{number}.json", member_folder(work, number)
         if record.exists():
             continue
-        set_seed(recipe.seed + number)
-        network = Network.pretrained(encoder, recipe, shape)
-        epochs = fit(network, splits.train, splits.validation, checkpoints, recipe.seed + number)
+        set_seed(own.seed)
+        network = Network.pretrained(name, own, shape)
+        epochs = fit(network, splits.train, splits.validation, checkpoints, own.seed)
         processes.wait_for_everyone()
         if processes.is_main_process:
-            network.save(member_folder(folder, number), encoder)
+            network.save(member_folder(folder, number), name)
             probabilities = distributions_of(network.eval(), splits.validation)
             write_text(record, json.dumps({"epochs": epochs, "probabilities": probabilities.tolist()}))
             shutil.rmtree(checkpoints)
@@ -67,7 +67,7 @@ def train(recipe: Recipe, folder: Path) -> CheckpointInfo | None:
     temperature = fit_temperature(probabilities, splits.validation, shape) if calibrate else 1.0
     config = CheckpointInfo(
         cogbench_version=__version__,
-        recipe=without_data_paths(recipe, splits).model_copy(update={"encoder": [*map(bare, recipe.encoder)]}),
+        recipe=without_data_paths(recipe, splits).with_names(lambda name, _: bare(name)),
         scale=splits.survey.scale,
         statements=dict(zip(splits.survey.dimension_names, shape.statements, strict=True)),
         dimensions=splits.survey.dimensions,

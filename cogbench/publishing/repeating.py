@@ -162,7 +162,7 @@ def _recipe_arguments(trained: TrainedRecipe) -> list[str]:
         if builtin["data"] == keys["data"] and bool(builtin["encoder"]) == bool(keys["encoder"])
     }
     # Of a base model in a folder, the record has only the last part of the path.
-    is_public = all("/" in name for name in trained.encoder or [trained.language_model or ""])
+    is_public = all("/" in name for name in trained.encoder_names or [trained.language_model or ""])
     if not (changes and is_public):
         return []
     name = min(changes, key=lambda name: len(changes[name]))

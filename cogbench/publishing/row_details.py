@@ -37,7 +37,7 @@ def _model(record: Provenance) -> str:
     if record.adapter:
         parts.append(f"with the adapter {record.adapter}")
     if record.checkpoint and record.checkpoint.recipe and record.checkpoint.recipe.encoder:
-        parts.append(f"fine-tuned from {' and '.join(record.checkpoint.recipe.encoder)}")
+        parts.append(f"fine-tuned from {' and '.join(record.checkpoint.recipe.encoder_names)}")
     if record.served_model not in (None, record.model):
         parts.append(f"served as {record.served_model}")
     return ", ".join(parts)

@@ -228,7 +228,7 @@ def test_a_cut_checkpoint_and_a_later_format_are_refused(trained, tmp_path):
     weights.write_bytes(weights.read_bytes()[:-9])
     with pytest.raises(CogbenchError, match="is not whole"):
         Checkpoint(folder)
-    (folder / "cogbench.json").write_text('{"format_version": 3}')
+    (folder / "cogbench.json").write_text('{"format_version": 4}')
     with pytest.raises(CogbenchError, match="Upgrade cogbench"):
         Checkpoint(folder)
 

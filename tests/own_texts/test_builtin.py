@@ -29,7 +29,7 @@ def test_it_is_small_and_was_made_by_its_recipe():
     without_paths = {"include": True, "data": {"task", "validation"}}
     assert CONFIG.recipe.model_dump(exclude=without_paths) == load_recipe("builtin").model_dump(exclude=without_paths)
     assert CONFIG.data["task"] == "envent_writers"
-    assert len(CONFIG.recipe.encoder[0].partition("@")[2]) == 40
+    assert len(CONFIG.recipe.encoder[0].name.partition("@")[2]) == 40
 
 
 def test_it_rates_texts_and_says_how_far_to_trust_it(capsys):
