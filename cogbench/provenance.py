@@ -66,6 +66,9 @@ FileName = Annotated[str, AfterValidator(last_part), AfterValidator(_public_name
 Parameters = Annotated[dict[str, Any], AfterValidator(allowed), AfterValidator(_public_values)]
 Largest = Annotated[float | Annotated[list[float], AfterValidator(max)], PlainSerializer(float)]
 Versions = Annotated[dict[str, Any], AfterValidator(_package_versions)]
+MemberKey = Literal[
+    "name", "dropped_layers", "trained_layers", "adapter_rank", "epochs", "learning_rate", "head_learning_rate"
+]
 
 
 class _AllowList(BaseModel):
@@ -122,25 +125,13 @@ class RecipeData(_AllowList):
     holdout: list[FileName] | None = None
 
 
-class TrainedMember(_AllowList):
-    """An encoder that has keys of its own in a recipe."""
-
-    name: Name | None = None
-    dropped_layers: int | None = None
-    trained_layers: int | None = None
-    adapter_rank: int | None = None
-    epochs: int | None = None
-    learning_rate: float | None = None
-    head_learning_rate: float | None = None
-
-
 class TrainedRecipe(_AllowList):
     """The recipe that an encoder or an adapter was trained by."""
 
     data: RecipeData | None = None
     train_texts: int | None = None
     validation_texts: int | None = None
-    encoder: list[Name | TrainedMember] | None = None
+    encoder: list[Name | dict[MemberKey, Name | int | float | None]] | None = None
     dropped_layers: int | None = None
     language_model: Name | None = None
     dtype: Word | None = None
@@ -169,7 +160,7 @@ class TrainedRecipe(_AllowList):
 
     @property
     def encoder_names(self) -> list[str]:
-        return [one if isinstance(one, str) else one.name or NOT_RECORDED for one in self.encoder or []]
+        return [one if isinstance(one, str) else str(one.get("name", NOT_RECORDED)) for one in self.encoder or []]
 
 
 class TrainingData(_AllowList):

@@ -101,7 +101,6 @@ class Folds:
             raise CogbenchError(f"Fold {fold.name} has no training label of {unlabelled.idxmax()}. Label more texts.")
         examples = [Example(texts.index[i], texts.iloc[i], "", counts[i], 0) for i in fold.train]
         seed = recipe.seed + (fold.repeat - 1) * experiment.recipe.folds + fold.number
-        Network.check_loadable(experiment.recipe.encoder, recipe)
         set_seed(seed)
         network = Network.pretrained(experiment.recipe.encoder, recipe, Shape(tuple(labels.columns), points, 0))
         with TemporaryDirectory() as unused, redirect_stdout(sys.stderr):

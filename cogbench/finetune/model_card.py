@@ -53,7 +53,8 @@ ADAPTER is this folder.
 
 def _training_and_limits(config: CheckpointInfo | LoraInfo, temperature: float) -> str:
     recipe, data = config.recipe, config.data
-    settings = yaml.safe_dump(recipe.model_dump(mode="json", exclude_none=True, exclude={"include", "extends"}))
+    keys = recipe.model_dump(mode="json", exclude_none=True, exclude={"include", "extends"})
+    settings = yaml.safe_dump(keys, sort_keys=False)
     return f"""## Training
 
 cogbench {config.cogbench_version} trained it on {data["train"]:,} examples of `{data["task"]}`. {data["description"]}

@@ -14,10 +14,10 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 from cogbench.engines.out_of_memory import ShrinkingPasses
 from cogbench.errors import CogbenchError, listing
 from cogbench.finetune import adapter
-from cogbench.finetune.locations import model_source
 from cogbench.finetune.objectives import build_head
+from cogbench.finetune.pretrained import layers_of, load_pretrained
 from cogbench.finetune.recipe import Recipe
-from cogbench.internals.transformers import drop_top_layers, layers_of, skip_distant_positions
+from cogbench.internals.transformers import skip_distant_positions
 from cogbench.survey import Dimension, Survey
 
 _LONGEST_WINDOW = 512
@@ -89,30 +89,9 @@ class Network(ShrinkingPasses, nn.Module):
             raise CogbenchError(f"`max_length` is {recipe.max_length}, and the encoder reads at most {limit} tokens.")
         self.window_length = recipe.max_length or min(limit, _LONGEST_WINDOW)
 
-    @staticmethod
-    def check_loadable(name: str, recipe: Recipe) -> None:
-        try:
-            config = AutoConfig.from_pretrained(**model_source(name))
-            tokenizer = AutoTokenizer.from_pretrained(**model_source(name))
-        except (OSError, ValueError) as error:
-            raise CogbenchError(f"Cannot load the encoder {name!r}: {error}") from None
-        if config.is_encoder_decoder or tokenizer.pad_token is None:
-            raise CogbenchError(f"{name} is not an encoder. Use a model such as FacebookAI/roberta-base.")
-        if recipe.dropped_layers and recipe.dropped_layers >= (depth := config.num_hidden_layers):
-            raise CogbenchError(f"`dropped_layers` is {recipe.dropped_layers}, and {name} has {depth}. Drop fewer.")
-
     @classmethod
     def pretrained(cls, name: str, recipe: Recipe, shape: Shape) -> Self:
-        try:
-            # transformers would keep a checkpoint's half precision, in which AdamW's small steps vanish or overflow.
-            # On a GPU it would also fetch kernels from the hub, and stop where a cluster is offline.
-            encoder = AutoModel.from_pretrained(**model_source(name), dtype=torch.float32, use_kernels=False)
-            tokenizer = AutoTokenizer.from_pretrained(**model_source(name))
-        except (OSError, ValueError) as error:
-            raise CogbenchError(f"Cannot load the weights of {name!r}: {error}") from None
-        if recipe.dropped_layers:
-            drop_top_layers(encoder, recipe.dropped_layers)
-        return cls(encoder, tokenizer, recipe, shape)
+        return cls(*load_pretrained(name, recipe.dropped_layers), recipe, shape)
 
     @classmethod
     def load(cls, folder: Path, base: str, recipe: Recipe, shape: Shape) -> Self:
@@ -138,6 +117,8 @@ class Network(ShrinkingPasses, nn.Module):
                 folder.mkdir(exist_ok=True)
                 save_file(trained, folder / _ADAPTER_FILE)
             else:
+                for weight in self.parameters():  # safetensors refuses weights that were cut from one tensor.
+                    weight.data = weight.data.clone()
                 self.encoder.config.save_pretrained(folder)
                 self.tokenizer.save_pretrained(folder)
                 save_model(self, str(folder / _WHOLE_FILE))

@@ -41,7 +41,7 @@ def claim(folder: Path, recipe: CommonRecipe, data_fingerprint: str, processes: 
 
 def bare(name: str) -> str:
     """Cut a local path to its last part, since a trained model is made to be shared."""
-    return Path(name).name if Path(name).is_absolute() else name
+    return Path(name).name if Path(name).is_absolute() or Path(name).exists() else name
 
 
 def without_data_paths(recipe: AnyRecipe, splits: Splits) -> AnyRecipe:

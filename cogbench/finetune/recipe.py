@@ -1,6 +1,6 @@
 """The keys of a training recipe, and how one is found and read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -41,24 +41,29 @@ class Vae(YamlKeys):
 
 
 class Member(YamlKeys):
-    """One encoder of a recipe, with the keys in which it differs from the others. A name alone will do."""
+    """One encoder of a recipe, with the keys in which it differs from the others. A name alone will do.
+
+    A key that is not given is the recipe's, so the defaults here are never used.
+    """
 
     name: str
     """A model on the hub, with an optional @REVISION, or a folder."""
     dropped_layers: int | None = Field(default=None, ge=0)
     trained_layers: int | None = Field(default=None, ge=1)
     adapter_rank: int | None = Field(default=None, ge=1)
-    epochs: int | None = Field(default=None, ge=1)
-    learning_rate: float | None = Field(default=None, gt=0)
+    epochs: int = Field(default=1, ge=1)
+    learning_rate: float = Field(default=1, gt=0)
     head_learning_rate: float | None = Field(default=None, gt=0)
 
     @property
     def own_keys(self) -> dict[str, Any]:
-        return {key: value for key, value in self if key != "name" and value is not None}
+        return {key: value for key, value in self if key != "name" and key in self.model_fields_set}
 
     @model_validator(mode="before")
     @classmethod
     def _from_a_name(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "name" not in given:
+            raise ValueError("it needs a `name`, as in {name: FacebookAI/roberta-base, epochs: 2}")
         return {"name": given} if is_scalar(given) else given
 
     @model_serializer
@@ -177,6 +182,8 @@ def load_recipe(
     """
     config = read_recipe(name_or_path, overrides, RECIPES)
     if "language_model" not in config.values:
+        if overrides and "encoder" in config.values and "encoder" not in overrides:
+            config.values["encoder"] = _without_keys(config.values["encoder"], overrides)
         recipe = config.validated(Recipe).with_names(lambda name, _: config.anchored("encoder", name))
         changes = {
             "data": _anchored_data(recipe.data, config, task),
@@ -191,6 +198,13 @@ def load_recipe(
     lora = config.validated(LoraRecipe)
     model = config.anchored("language_model", lora.language_model)
     return lora.model_copy(update={"data": _anchored_data(lora.data, config, task), "language_model": model})
+
+
+def _without_keys(members: Any, keys: Container[str]) -> Any:
+    """What is set on the command line holds for every member."""
+    if isinstance(members, list):
+        return [_without_keys(one, keys) for one in members]
+    return {key: value for key, value in members.items() if key not in keys} if isinstance(members, dict) else members
 
 
 def _anchored_data(data: Data, config: MergedYaml, task: str | None) -> Data:

@@ -19,6 +19,7 @@ from cogbench.finetune.locations import CONFIG_FILE, WORK_FOLDER, pinned
 from cogbench.finetune.model_card import model_card
 from cogbench.finetune.network import Network, Shape
 from cogbench.finetune.output_folder import CARD_FILE, bare, claim, without_data_paths
+from cogbench.finetune.pretrained import load_pretrained
 from cogbench.finetune.recipe import Recipe
 from cogbench.finetune.splits import load_splits
 from cogbench.prompting.profiles import columns_used
@@ -35,8 +36,8 @@ def train(recipe: Recipe, folder: Path) -> CheckpointInfo | None:
     work = folder / WORK_FOLDER
     with processes.main_process_first():
         splits = load_splits(recipe)
-        for name, own in recipe.members:
-            Network.check_loadable(name, own)
+        for name, own in recipe.members:  # A fault in the last member must not wait for the others' training.
+            load_pretrained(name, own.dropped_layers)
         # An adapter fits only the very weights that it was trained on.
         recipe = recipe.with_names(lambda name, own: pinned(name) if own.adapter_rank else name)
         claim(folder, recipe, splits.fingerprint, processes.num_processes)

@@ -141,22 +141,6 @@ def mistral_tokenizer_folder(tokenizer: Any) -> Path | None:
     return Path(getattr(tokenizer, "transformers_tokenizer", tokenizer)._tokenizer_path).parent
 
 
-def layers_of(encoder: Any) -> torch.nn.ModuleList:
-    """An encoder's stack of layers. ALBERT's has only one, which it repeats."""
-    depth = encoder.config.num_hidden_layers
-    return next(one for one in encoder.modules() if isinstance(one, torch.nn.ModuleList) and len(one) in (depth, 1))
-
-
-def drop_top_layers(encoder: Any, count: int) -> None:
-    """Remove them from the encoder and from its config, so that what is saved loads again."""
-    config, depth = encoder.config, encoder.config.num_hidden_layers - count
-    del layers_of(encoder)[depth:]
-    for key in ("layer_types", "attention_window"):
-        if isinstance(by_layer := getattr(config, key, None), list):
-            setattr(config, key, by_layer[:depth])
-    config.num_hidden_layers = depth
-
-
 def skip_distant_positions(encoder: Any) -> None:
     """Let DeBERTa compute only the relative positions that occur in its input, which changes no result.
 

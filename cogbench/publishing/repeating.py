@@ -166,6 +166,8 @@ def _recipe_arguments(trained: TrainedRecipe) -> list[str]:
     if not (changes and is_public):
         return []
     name = min(changes, key=lambda name: len(changes[name]))
+    if changes[name] and any(isinstance(one, dict) for one in trained.encoder or []):
+        changes[name]["encoder"] = trained.encoder  # Or a --set would replace the members' own keys too.
     return [name, *(word for key, value in changes[name].items() for word in ("--set", f"{key}={json.dumps(value)}"))]
 
 

@@ -77,7 +77,7 @@ class MergedYaml:
 
     def anchored(self, key: str, name: str) -> str:
         """`name` as a path, if it is one beside the file that holds `key`."""
-        local = self._origin(key).parent / name
+        local = _path_from(self._origin(key).parent, name)
         return str(local.resolve()) if local.exists() else name
 
     def _inherit(self, parent: "MergedYaml", but: tuple[str, ...] = ()) -> None:

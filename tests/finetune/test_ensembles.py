@@ -1,6 +1,8 @@
 """Ensembles whose members have keys of their own, and encoders without their top layers."""
 
 import json
+import shutil
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -12,12 +14,13 @@ from cogbench.finetune.checkpoint import Checkpoint
 from cogbench.finetune.network import Network, Shape
 from cogbench.finetune.recipe import Member, load_recipe
 from cogbench.finetune.training import train
-from cogbench.provenance import TrainedMember, TrainedRecipe
+from cogbench.provenance import MemberKey, TrainedRecipe
 
 from helpers.studies import FROZEN
 
 SAMPLE = {"data": {"task": "cogapp_sample"}, "auxiliary": None, "epochs": 1, "calibrate": False}
 TEXTS = ["The situation was perceived.", "a b"]
+KINDS = ["bert", "albert", "distilbert", "mpnet", "deberta-v2", "modernbert", "longformer", "xlm", "nomic_bert"]
 SIZES = {"num_hidden_layers": 3, "hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
 
 
@@ -34,7 +37,7 @@ def test_a_member_is_what_its_own_recipe_would_train(tmp_path, encoder):
     assert encoder not in stored
 
 
-@pytest.mark.parametrize("kind", ["bert", "albert", "distilbert", "mpnet", "deberta-v2", "modernbert", "longformer"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_dropping_layers_gives_the_states_below_them_and_survives_saving(tmp_path, encoder, kind):
     tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
     special = {"vocab_size": len(tokenizer), "pad_token_id": 1, "bos_token_id": 1, "eos_token_id": 1}
@@ -53,7 +56,7 @@ def test_dropping_layers_gives_the_states_below_them_and_survives_saving(tmp_pat
 
 def test_dropping_every_layer_is_refused_before_any_member_trains(tmp_path, encoder):
     recipe = load_recipe("one_pass", SAMPLE | {"encoder": [encoder, {"name": encoder, "dropped_layers": 2}]})
-    with pytest.raises(CogbenchError, match=r"`dropped_layers` is 2, and .* has 2\. Drop fewer"):
+    with pytest.raises(CogbenchError, match=r"`dropped_layers` is 2, and .* has 2 layers\. Drop fewer"):
         train(recipe, tmp_path / "model")
     assert not (tmp_path / "model").exists()
 
@@ -62,7 +65,8 @@ def test_dropping_every_layer_is_refused_before_any_member_trains(tmp_path, enco
     ("member", "message"),
     [
         ({"name": "lab/b", "epoch": 2}, r"unknown key `encoder.1.epoch`. Did you mean 'epochs'"),
-        ({"epochs": 2}, r"the key `encoder.1.name` is missing"),
+        ({"epochs": 2}, r"`encoder.1`: it needs a `name`, as in \{name: "),
+        ({"name": "lab/b", "epochs": None}, r"`encoder.1.epochs`: Input should be a valid integer"),
         (None, r"`encoder.1` holds keys of its own, not None: name, dropped_layers"),
     ],
 )
@@ -72,10 +76,44 @@ def test_a_mistyped_member_is_named(member, message):
 
 
 def test_a_record_keeps_every_key_of_a_member_and_no_path():
-    assert TrainedMember.model_fields.keys() == Member.model_fields.keys()
+    assert set(get_args(MemberKey)) == Member.model_fields.keys()
     record = TrainedRecipe.model_validate({"encoder": ["lab/a", {"name": "/home/someone/b", "epochs": 2}]})
     assert record.model_dump(exclude_none=True) == {"encoder": ["lab/a", {"name": "b", "epochs": 2}]}
     assert record.encoder_names == ["lab/a", "b"]
+
+
+def test_a_members_null_turns_a_key_off_and_is_stored():
+    recipe = load_recipe("builtin", {"encoder": ["lab/a", {"name": "lab/b", "adapter_rank": None}]})
+    for one in (recipe, recipe.model_validate_json(recipe.model_dump_json(exclude_none=True))):
+        assert [own.adapter_rank for _, own in one.members] == [16, None]
+
+
+def test_set_reaches_every_member_unless_it_gives_the_members_too(tmp_path):
+    members = ["lab/a", {"name": "lab/b", "epochs": 2, "dropped_layers": 1}]
+    (path := tmp_path / "mine.yaml").write_text(json.dumps({"extends": "one_pass", "encoder": members}))
+
+    def keys(overrides):
+        return [(own.epochs, own.dropped_layers) for _, own in load_recipe(str(path), overrides).members]
+
+    assert keys({}) == [(3, None), (2, 1)]
+    assert keys({"epochs": 7}) == [(7, None), (7, 1)]
+    assert keys({"epochs": 7, "encoder": members}) == [(7, None), (2, 1)]
+
+
+def test_a_folder_without_the_encoders_weights_is_refused(tmp_path):
+    """A checkpoint's member names its weights otherwise, and transformers would draw them at random."""
+    recipe = load_recipe("one_pass", SAMPLE | {"encoder": str(FROZEN / "checkpoint_format_3/encoder-1")})
+    with pytest.raises(CogbenchError, match=r"lacks the weights .*embeddings"):
+        train(recipe, tmp_path / "model")
+
+
+def test_a_path_from_the_working_directory_is_not_stored(tmp_path, encoder, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(encoder, "someone/tiny")
+    (path := tmp_path / "recipes/mine.yaml").parent.mkdir()
+    path.write_text(json.dumps({"extends": "one_pass", "encoder": "someone/tiny", **SAMPLE}))
+    train(load_recipe(str(path)), tmp_path / "model")
+    assert not any("someone/" in (tmp_path / "model" / name).read_text() for name in ("cogbench.json", "README.md"))
 
 
 def test_format_3_still_predicts_the_same():

@@ -136,7 +136,7 @@ def test_each_back_end_is_registered_under_its_name():
 
 def test_a_changed_recipe_is_trained_again_with_its_changes():
     made = Bundle.read(ROOT / "results/cogapp_envent/one_pass.json").provenance
-    encoders = ["lab/a", {"name": "lab/b", "dropped_layers": 2, "learning_rate": 2e-05}]
+    encoders = ["lab/a", {"name": "lab/b", "dropped_layers": 2, "learning_rate": 2e-05, "trained_layers": None}]
     changes = {"seed": 3, "learning_rate": 1e-05, "encoder": encoders, "auxiliary": None}
     made["checkpoint"]["recipe"] |= changes
     _, _, name, *options = shlex.split(Repetition(Provenance.model_validate(made), "row").commands[0])
