@@ -56,6 +56,9 @@ def test_reference_values_of_systems():
     task = cogbench.load_task("cogapp_envent")
     small = task.score(ROOT / "results/cogapp_envent/SmolLM2-135M-Instruct.parquet")
     assert small["mean_correlation"] == pytest.approx(-0.007, abs=0.001)
+    larger = cogbench.Predictions.load(ROOT / "results/cogapp_envent/SmolLM2-1.7B-Instruct.parquet")
+    first = task.score(larger.about(task.survey.situations.index[:40]))
+    assert [first["mean_correlation"], first["skill"]] == pytest.approx([0.25, -0.55], abs=0.02)
     if not (folder := os.environ.get("COGBENCH_REFERENCE_DIR")):
         pytest.skip("COGBENCH_REFERENCE_DIR does not name a folder with the paper's released predictions")
     released = task.score(Path(folder, "cade_lsm_envent.csv"))
