@@ -15,7 +15,7 @@ app = typer.Typer()
 
 @app.command()
 def train(
-    recipe: Annotated[str, typer.Argument(help="A built-in recipe, such as one_pass or lora_135m, or a YAML file.")],
+    recipe: Annotated[str, typer.Argument(help="A built-in recipe, such as ensemble or lora_135m, or a YAML file.")],
     output: Annotated[Path | None, typer.Option(help="The model's folder. The default is the recipe's name.")] = None,
     task: Annotated[str | None, typer.Option(help="Train on this task, and validate on a tenth of it.")] = None,
     settings: Overrides = None,

@@ -64,6 +64,8 @@ def test_reference_values_of_systems():
     released = task.score(Path(folder, "cade_lsm_envent.csv"))
     assert released["worth_raters"] == pytest.approx(6.83, abs=0.01)
     assert released["mean_correlation"] == pytest.approx(0.746, abs=0.001)
+    ours = ROOT / "results/cogapp_envent/ensemble.parquet"
+    assert cogbench.compare(task, ours, Path(folder, "cade_lsm_envent.csv"), "cramer").verdict.startswith("A is better")
 
 
 @pytest.mark.parametrize("per_rater", [False, True])
