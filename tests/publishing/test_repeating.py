@@ -158,5 +158,8 @@ def test_an_adapter_is_trained_again_on_its_base_model():
 def test_the_kept_encoders_are_trained_by_their_own_recipes():
     records = [Bundle.read(path).record for path in bundle_paths(ROOT / "results")]
     firsts = {one.model: Repetition(one, "row").commands[0] for one in records if one.method == "encoder" and one.local}
-    assert firsts
+    _, _, name, *options = shlex.split(firsts.pop("cade_lsm_minilm"))
+    small = load_recipe(name, parse_overrides(options[1:-2:2]))
+    assert (name, small.epochs, small.encoder[0].name) == ("cade_lsm", 1, "sentence-transformers/all-MiniLM-L6-v2")
+    assert "ensemble" in firsts
     assert firsts == {name: f"cogbench train {name} --output models/{name}" for name in firsts}
